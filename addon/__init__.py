@@ -1,0 +1,1 @@
+"""Blender's side: scene building, retargeting, rendering, settings and background jobs."""

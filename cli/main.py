@@ -1,0 +1,44 @@
+"""`lamp-mocap`. Each command is a module here with `configure(parser)` and `run(args, progress)`."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from ..core.errors import InputError
+from .progress import progress_display
+
+COMMANDS = {
+    "demo": "track the built-in capture and write a result, a scene and a picture",
+    "info": "say what was understood of a capture or a calibration",
+    "track": "turn a capture into motion",
+    "convert": "turn another tool's motion, or a BVH file, into a result",
+    "check": "flag floor penetration, foot sliding and other faults in a result",
+    "clean": "fix the flagged foot faults",
+    "eval": "measure a result against the truth",
+    "export": "write a result as a Blender scene or an animation file",
+    "synth": "make a synthetic capture with its truth",
+    "train": "train or fine-tune LAMP-Net",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="lamp-mocap", description="Multi-camera motion capture.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name in argv[:1]:  # importing only the chosen command keeps --help quick
+            module = importlib.import_module(f".{name}", __package__)
+            module.configure(command)
+            command.add_argument("--progress-json", action="store_true", help=argparse.SUPPRESS)
+    args = parser.parse_args(argv)
+    try:
+        with progress_display(args.progress_json) as progress:
+            module.run(args, progress)
+    except InputError as error:
+        print(f"lamp-mocap: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""The whole pipeline as arrays in, arrays out. Nothing here imports bpy."""

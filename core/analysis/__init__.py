@@ -1,0 +1,1 @@
+"""Metrics against truth, diagnosis of failures, and reports."""

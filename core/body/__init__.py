@@ -1,0 +1,1 @@
+"""The skeleton, its kinematics, and the meshes that dress it."""

@@ -1,0 +1,1 @@
+"""Readers and writers. Axes and units are converted here, once."""

@@ -1,0 +1,1 @@
+"""Rotations, lenses, trajectories and rays."""

@@ -1,0 +1,1 @@
+"""Floor, contacts, flags and clean-up."""

@@ -1,0 +1,53 @@
+"""Finding the floor from where people stand."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from ..arrays import Floats, norm
+from ..body.soles import posed_soles
+from ..take import Track
+
+# A foot slower than this is taken to be standing on something.
+STILL_M_S = 0.25
+# Heights this close belong to one level: about the error of a foot seen by a single camera.
+LEVEL_WIDTH_M = 0.03
+# A level is a candidate for the floor if it was stood on this much, compared with the busiest level.
+MIN_LEVEL_SHARE = 0.2
+
+
+def estimate_floor(tracks: Iterable[Track]) -> float:
+    """The height of the lowest level that feet rest on for long; 0 if there is nobody.
+
+    It is not the lowest foot, which would hide all penetration, nor the busiest level, which may be a stage.
+    """
+    heights = [_standing_heights(track) for track in tracks]
+    return lowest_level(np.concatenate(heights)) if heights else 0.0
+
+
+def lowest_level(heights: Floats, weights: Floats | None = None) -> float:
+    """The centre of the lowest well-populated cluster of `heights`."""
+    weights = np.ones(len(heights)) if weights is None else weights
+    step, middle = LEVEL_WIDTH_M / 6, np.median(heights)
+    edges = middle + step * np.arange(-2000, 2001)
+    counts = np.histogram(heights, edges, weights=weights)[0]
+    density = gaussian_filter1d(counts.astype(float), LEVEL_WIDTH_M / step)
+    peaks = (density[:-1] >= MIN_LEVEL_SHARE * density.max()) & (density[:-1] >= density[1:])
+    near = abs(heights - edges[peaks.argmax()]) < 2 * LEVEL_WIDTH_M
+    if not near.any():
+        return float(middle)
+    order = np.argsort(heights[near])
+    total = weights[near][order].cumsum()
+    return float(heights[near][order][np.searchsorted(total, total[-1] / 2)])
+
+
+def _standing_heights(track: Track) -> Floats:
+    """The height of the lowest sole point, in the frames where that point is still (or in all of them)."""
+    soles = posed_soles(track.rest_points, track.turns(), track.joints).reshape(len(track), -1, 3)
+    frames, lowest = np.arange(len(track)), soles[..., 2].argmin(1)
+    heights = np.minimum(soles[frames, lowest, 2], track.joints[..., 2].min(1))
+    if len(track) < 2:
+        return heights
+    still = norm(np.gradient(soles, track.time, axis=0)[frames, lowest]) < STILL_M_S
+    return heights[still] if still.any() else heights

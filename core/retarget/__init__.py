@@ -1,0 +1,1 @@
+"""Mapping motion between our skeleton and other humanoid rigs."""

@@ -1,0 +1,1 @@
+"""Virtual motion, rigs and detector faults, for training and for synthetic data alike."""

@@ -1,0 +1,1 @@
+"""Planning, labelling and resuming synthetic data sets."""

@@ -1,0 +1,1 @@
+"""Detections to motion: association, lifting, LAMP-Net and refinement."""

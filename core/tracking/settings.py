@@ -1,0 +1,23 @@
+"""What the user can choose about tracking. Light to import: Blender's panels read the defaults."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+# The stages that can be switched off, and what each does. `lamp-mocap track --no-NAME` switches one off.
+STAGES = {
+    "camera_motion": "Lift keypoints with each camera's pose at that instant",
+    "smoothing": "Average overlapping windows",
+    "multiview": "Fit to every camera that sees a person, not only the best one",
+    "floor": "Solve again with the floor known",
+    "build": "Solve again with each person's proportions known",
+    "reidentification": "Join the tracks of a person who left the view and came back",
+    "refinement": "Refine against the rays, plant the feet and keep the body out of the floor",
+}
+
+
+@dataclass(frozen=True)
+class TrackSettings:
+    skip: frozenset[str] = frozenset()  # keys of STAGES
+    floor_height: float | None = None  # overrides the capture's and the estimate
+    lookahead_s: float | None = None  # makes tracking causal
+    weights: Path | None = None  # an .onnx file from `lamp-mocap train`, in place of the built-in one

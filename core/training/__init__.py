@@ -1,0 +1,1 @@
+"""LAMP-Net in PyTorch, its losses and its export. The only place that imports torch."""

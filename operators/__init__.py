@@ -1,0 +1,1 @@
+"""Operators: each reads settings, calls addon or core, and reports."""
