@@ -1,0 +1,129 @@
+"""How large each fault is in each frame. Figures here have no gap: see `Figure.spans`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import comb
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from ..arrays import Bools, Floats, norm, runs
+from ..body.skeleton import JOINTS
+from .contacts import standing
+from .figure import ANKLES, BALLS, Figure
+from .ground import Ground
+from .settings import Thresholds
+
+BODY_JOINTS = [joint for joint in range(JOINTS) if joint not in ANKLES + BALLS]
+# Pops and jitter are judged at about this rate, whatever the motion's own.
+FRAME_S = 1 / 30
+# A step of a pop must also stand out by this much from how the joint's steps change before and after it:
+# punches, kicks and landings turn sharply, but over several frames.
+POP_CONTRAST = 2.0
+# Jitter is shaking that lasts for most of this long. Impacts are shorter.
+JITTER_WINDOW_S = 0.6
+# Noise is as large by its sixth difference as by its second, once each is scaled. Fast movement is far smaller.
+JITTER_WHITENESS = 0.6
+
+
+@dataclass(frozen=True)
+class Faults:
+    figure: Figure
+    contacts: Bools  # [T, 4]
+    ground: Ground
+    thresholds: Thresholds
+
+    @cached_property
+    def stance(self) -> Bools:
+        """[T, 2] whether any part of each foot is planted."""
+        return self.contacts[:, :2] | self.contacts[:, 2:]
+
+    @cached_property
+    def clearance(self) -> Floats:
+        """[T, 2] the height of each foot's lowest point over the ground."""
+        return self.ground.probe(self.figure.sole_points)[0].min(2)
+
+    @cached_property
+    def joint_depth(self) -> Floats:
+        """[T, 24] how deep each joint is in the ground."""
+        return (-self.ground.probe(self.figure.joints)[0]).clip(min=0)
+
+    @cached_property
+    def foot_depth(self) -> Floats:
+        """[T, 2] how deep each foot is in the ground, by its sole or its joints."""
+        return np.max([-self.clearance, self.joint_depth[:, ANKLES], self.joint_depth[:, BALLS]], 0)
+
+    @cached_property
+    def point_speed(self) -> Floats:
+        """[T - 1, 4] each planted point's horizontal speed to the next frame; NaN if it is not planted."""
+        moves = norm(np.diff(self.figure.contact_points[..., :2], axis=0))
+        return np.where(
+            self.contacts[:-1] & self.contacts[1:], moves / np.diff(self.figure.time)[:, None], np.nan
+        )
+
+    @cached_property
+    def sliding(self) -> Floats:
+        """[T, 2] the speed of each foot's fastest planted point, into or out of each frame."""
+        speed = np.pad(np.nan_to_num(self.point_speed), ((1, 1), (0, 0)))
+        return np.maximum(speed[:-1], speed[1:]).reshape(-1, 2, 2).max(1)
+
+    @cached_property
+    def grounded(self) -> Bools:
+        """[T, 2] stances that belong on the ground: not on an unseen step, nor dangling from a chair."""
+        grounded, upright = np.zeros_like(self.stance), standing(self.figure)
+        for side in range(2):
+            for start, stop in runs(self.stance[:, side]):
+                gap = self.clearance[start:stop, side].min()
+                limit = (
+                    self.thresholds.support_m
+                    if upright[start:stop, side].any()
+                    else self.thresholds.floating_m
+                )
+                grounded[start:stop, side] = gap < limit
+        return grounded
+
+    @cached_property
+    def floating(self) -> Floats:
+        """[T, 2] the height of each planted foot that belongs on the ground."""
+        return np.where(self.grounded & np.isfinite(self.clearance), self.clearance, 0).clip(min=0)
+
+    @cached_property
+    def pops(self) -> Floats:
+        """[T, 24] how far each joint's step into or out of each frame is from the steps around it."""
+        joints, stride = self.figure.joints, self.figure.frames(FRAME_S)
+        pops = np.zeros(joints.shape[:2])
+        if len(joints) <= 5 * stride:
+            return pops
+        steps = joints[stride:] - joints[:-stride]
+        # Slow rates hide the curves between samples, which grow with the square of the step.
+        slack = max(1, stride * self.figure.step_s / FRAME_S) ** 2
+        turn = np.pad(norm(steps[stride:] - steps[:-stride]), ((stride, stride), (0, 0)))
+        rows, which = np.nonzero(np.maximum(turn[stride:], turn[:-stride]) > self.thresholds.pop_m)
+        near = np.pad(np.arange(len(steps)), 3 * stride, "reflect")[rows[:, None] + stride * np.arange(7)]
+        around = steps[near, which[:, None]]
+        size = norm(steps[rows, which] - np.median(around[:, 1:-1], axis=1))
+        # One frame out of place upsets three of these six changes, so the third smallest is still honest.
+        usual = np.sort(norm(np.diff(around, axis=1)))[:, 2]
+        size *= size > slack * self.thresholds.pop_m + POP_CONTRAST * usual
+        for frame in (rows, rows + stride):
+            np.maximum.at(pops, (frame, which), size)
+        return pops
+
+    @cached_property
+    def jitter(self) -> Floats:
+        """[T] the lasting part of the fastest shaking in any joint, as the size of noise that would cause it."""
+        stride = self.figure.frames(FRAME_S)
+        if len(self.figure) <= 12 * stride or self.figure.step_s > 1.5 * FRAME_S:
+            return np.zeros(len(self.figure))
+        shake, sizes = self.figure.joints.astype(np.float32), []
+        for order in range(1, 7):
+            shake = shake[stride:] - shake[:-stride]
+            if order in (2, 6):
+                size = norm(shake) / comb(2 * order, order) ** 0.5
+                sizes.append(np.pad(size, ((order // 2 * stride,) * 2, (0, 0)), "reflect"))
+        window = self.figure.frames(JITTER_WINDOW_S) | 1
+        jitter = np.zeros(len(self.figure))
+        for joint in np.flatnonzero(sizes[1].max(0) > self.thresholds.jitter_m):
+            slow, fast = (median_filter(size[:, joint], window, mode="mirror") for size in sizes)
+            jitter = np.maximum(jitter, fast * (fast > JITTER_WHITENESS * slow))
+        return jitter
