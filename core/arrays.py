@@ -16,12 +16,14 @@ AnyArray: TypeAlias = Any
 
 def library_of(array: AnyArray) -> ModuleType:
     """The module, numpy or torch, that made `array`."""
-    return sys.modules[type(array).__module__.partition(".")[0]]
+    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
 
 
 def like(values: Any, array: AnyArray) -> AnyArray:
     """`values` as an array of the same library, type and device as `array`."""
-    return array.new_tensor(values) if hasattr(array, "new_tensor") else np.asarray(values, array.dtype)
+    if isinstance(array, np.ndarray):
+        return np.asarray(values, array.dtype)
+    return library_of(array).as_tensor(values, dtype=array.dtype).to(array.device, non_blocking=True)
 
 
 def dot(a: AnyArray, b: AnyArray) -> AnyArray:

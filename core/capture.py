@@ -20,6 +20,7 @@ class Camera:
     trajectory: Trajectory | None = None  # T_world_rig. Without it the rig is the world
     video: Path | None = None  # footage: a video, a folder of images or a recording
     time_offset_s: float = 0.0  # the capture's clock minus the footage's
+    frame_rate: float = 30.0  # of footage that has no clock: a folder of numbered images
 
     def T_world_cam(self, time: Floats) -> Floats:
         """[len(time), 4, 4]."""

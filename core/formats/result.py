@@ -71,6 +71,7 @@ def result_arrays(take: Take, folder: Path) -> dict[str, Any]:
             "trajectory": rig,
             "video": "" if camera.video is None else _relative(camera.video, folder),
             "time_offset": float(camera.time_offset_s),
+            "frame_rate": float(camera.frame_rate),
             "time": view.detections.time,
             "keypoints": view.detections.keypoints.astype(np.float32, copy=False),
             "person": take.owners[index] if take.owners else np.full(len(view.detections), -1),
@@ -199,6 +200,7 @@ def _read_view(
         trajectories.get(f"trajectory/{rig}"),
         (file.path.parent / video).resolve() if video else None,
         float(file.get(at + "time_offset")),
+        float(file.get(at + "frame_rate")),
     )
     time = file.get(at + "time", -1).astype(float)
     detections = Detections(time, file.get(at + "keypoints", len(time), KEYPOINTS, 3))
