@@ -1,0 +1,195 @@
+"""A camera's footage: a video, a folder of numbered images, or one stream of a Project Aria recording."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Floats
+from ..capture import Camera
+from ..errors import InputError
+from .clocks import numbers_in_names, times_of_numbers
+from .limits import MAX_IMAGE_SIDE_PX, check_limit
+from .text import natural_order, reading
+
+# FFmpeg would print its own complaints beside our one message. OpenCV reads these as it starts.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+
+Image: TypeAlias = NDArray[np.uint8]  # [height, width, 3] RGB
+
+VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mts", ".mpg", ".mpeg", ".wmv")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+# Decoding this many frames costs about as much as a seek.
+MAX_SKIP_FRAMES = 40
+
+
+class Footage(ABC):
+    """Open it with `open_footage`. Frames are quickest to read in order."""
+
+    def __init__(self, camera: Camera, path: Path) -> None:
+        self.camera, self.path = camera, path
+
+    @cached_property
+    @abstractmethod
+    def times(self) -> Floats:
+        """Of each frame, increasing, on the footage's own clock."""
+
+    @abstractmethod
+    def frame(self, index: int) -> Image: ...
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        height, width = self.frame(0).shape[:2]
+        return width, height
+
+    def times_of(self, numbers: Floats) -> Floats:
+        """The times of frames as other tools number them."""
+        last = len(self.times) - 1
+        step = float(np.median(np.diff(self.times))) if last else 1 / self.camera.frame_rate
+        inside = numbers.clip(0, last)
+        return np.interp(inside, np.arange(last + 1), self.times) + (numbers - inside) * step
+
+    def index_at(self, time: float) -> int | None:
+        """The frame nearest to a time on the capture's clock; None before and after the footage."""
+        time -= self.camera.time_offset_s
+        start, end = Footage.times_of(self, np.array([-0.51, len(self.times) - 0.49]))
+        return int(abs(self.times - time).argmin()) if start <= time <= end else None
+
+    def frame_at(self, time: float) -> Image | None:
+        index = self.index_at(time)
+        return None if index is None else self.frame(index)
+
+
+def open_footage(camera: Camera) -> Footage:
+    if (path := camera.video) is None:
+        raise InputError(f"Camera {camera.name!r}", "has no footage", "Give it a video in the capture")
+    if not path.exists():
+        raise InputError(path, f"is missing (the footage of camera {camera.name!r})", "Put it back there")
+    if path.suffix.lower() == ".vrs":
+        from .aria import AriaStream
+
+        return AriaStream(camera, path)
+    is_images = path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+    return ImageSequence(camera, path) if is_images else Video(camera, path)
+
+
+class Video(Footage):
+    def __init__(self, camera: Camera, path: Path) -> None:
+        import cv2
+
+        super().__init__(camera, path)
+        self._decoder = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+        if not self._decoder.isOpened():
+            raise self._broken("is cut short, or is not a video that FFmpeg can read")
+        # Phones store frames sideways with a tag that turns them. Calibrations are made either way.
+        self._decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        width, height = camera.lens.size
+        if (self._stated_size[0] - self._stated_size[1]) * (width - height) < 0:
+            self._decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
+        check_limit(path, max(self._stated_size), MAX_IMAGE_SIDE_PX, "pixels a side")
+        self._index = -1  # of the frame that was decoded last
+
+    @property
+    def _stated_size(self) -> tuple[int, int]:
+        import cv2
+
+        width, height = (
+            self._decoder.get(key) for key in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
+        )
+        return int(width), int(height)
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        return self._stated_size
+
+    @cached_property
+    def times(self) -> Floats:
+        """From the packets' stamps, which takes no decoding and is right at variable rates."""
+        import cv2
+
+        packets = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
+        stamps = np.fromiter((packets.get(cv2.CAP_PROP_POS_MSEC) for _ in iter(packets.grab, False)), float)
+        if not len(stamps):
+            raise self._broken("holds no frame")
+        times = np.unique(stamps[stamps >= 0]) / 1000  # a trimmed video keeps unshown frames before zero
+        if 2 * len(times) <= len(stamps):  # the container has no stamps
+            return np.arange(len(stamps)) / (self._decoder.get(cv2.CAP_PROP_FPS) or self.camera.frame_rate)
+        return times
+
+    def frame(self, index: int) -> Image:
+        import cv2
+
+        if not 0 <= index - self._index <= MAX_SKIP_FRAMES:
+            self._seek(index)
+        while self._index < index:
+            if not self._decoder.grab():
+                raise self._broken(f"is cut short or damaged at frame {self._index + 1}")
+            self._index += 1
+        return np.asarray(cv2.cvtColor(self._decoder.retrieve()[1], cv2.COLOR_BGR2RGB), np.uint8)
+
+    def _seek(self, index: int) -> None:
+        """OpenCV seeks as if the rate were constant, so ask where it landed, and go back if need be."""
+        import cv2
+
+        for margin in (0, 8, 64, 512):
+            if index > margin and self._decoder.set(cv2.CAP_PROP_POS_MSEC, self.times[index - margin] * 1000):
+                landed = self._decoder.grab() and self._decoder.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                self._index = int(abs(self.times - landed).argmin())
+                if landed and self._index <= index:
+                    return
+        self._decoder.set(cv2.CAP_PROP_POS_FRAMES, 0)
+        self._index = -1
+
+    def _broken(self, cause: str) -> InputError:
+        return InputError(self.path, cause, "Copy it again, or convert it to H.264 in an .mp4 file")
+
+
+class ImageSequence(Footage):
+    """Each image's time is the number in its name, so missing frames leave a gap."""
+
+    def __init__(self, camera: Camera, path: Path) -> None:
+        super().__init__(camera, path)
+        with reading(path, "a folder of images"):
+            files = sorted(images_in(path), key=natural_order) if path.is_dir() else [path]
+        if not files:
+            raise InputError(path, "holds no image", f"Use {', '.join(IMAGE_SUFFIXES)} files")
+        numbers = numbers_in_names(files) if len(files) > 1 else np.zeros(1)
+        if numbers is None:
+            cause = "its images do not each have a frame number of their own"
+            raise InputError(path, cause, "Keep one camera's images in the folder, named like 000123.png")
+        self.files, self._numbers = [files[index] for index in numbers.argsort()], np.sort(numbers)
+
+    @cached_property
+    def times(self) -> Floats:
+        return times_of_numbers(self._numbers, self.camera.frame_rate)
+
+    def times_of(self, numbers: Floats) -> Floats:
+        if np.isin(numbers, self._numbers).all():
+            return self.times[np.searchsorted(self._numbers, numbers)]
+        return super().times_of(numbers)
+
+    def frame(self, index: int) -> Image:
+        import cv2
+
+        file = self.files[index]
+        with reading(file, "an image"):
+            data = np.fromfile(file, np.uint8)  # OpenCV cannot open accented paths on Windows
+        if not len(data) or (image := cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)) is None:
+            raise InputError(file, "is cut short, or is not an image", "Copy it again, or remove it")
+        if index and image.shape[1::-1] != self.size:
+            raise InputError(
+                file, "differs in size from the first image", "Keep one camera's images together"
+            )
+        return np.asarray(image, np.uint8)
+
+
+def images_in(folder: Path) -> Iterator[Path]:
+    return (
+        file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES and file.name[0] != "."
+    )

@@ -1,0 +1,96 @@
+"""Reading each camera's keypoints, whatever wrote them, onto the capture's clock."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from ...arrays import Floats
+from ...capture import Camera, Detections
+from ...errors import InputError
+from ...progress import Progress
+from ..clocks import MAX_FRAME_NUMBER, evident_unit, steady_step, times_of_numbers
+from ..footage import Footage
+from ..limits import MAX_DETECTIONS, MAX_PEOPLE_IN_IMAGE, MAX_SPAN_S, check_limit
+from ..rig import Rig
+from ..tables import open_table
+from .csv_tables import is_caliscope_table, read_caliscope_table, read_keypoint_table
+from .json_files import read_json_keypoints
+from .sightings import Sightings
+
+# Detectors place keypoints a little outside the image. Past this many image sizes they are wrong.
+MAX_OVERSHOOT = 1.0
+
+
+def read_sightings(rig: Rig, progress: Progress) -> dict[str, Sightings]:
+    """By camera name, for the cameras that have a keypoint file."""
+    found: dict[str, Sightings] = {}
+    read_shared = cache(read_caliscope_table)
+    for index, (name, path) in enumerate(rig.keypoints.items()):
+        progress("Reading keypoints", index / len(rig.keypoints))
+        if path.is_dir():
+            if not (files := [file for file in path.glob("*.[jJ][sS][oO][nN]") if file.name[0] != "."]):
+                raise InputError(path, "holds no JSON file", "Name the folder of one camera's keypoints")
+            found[name] = read_json_keypoints(files)
+        elif path.suffix.lower() == ".json":
+            found[name] = read_json_keypoints([path])
+        elif not is_caliscope_table(table := open_table(path)):
+            found[name] = read_keypoint_table(table)
+        elif (number := int(["-1", *re.findall("[0-9]{1,9}", name)][-1])) in read_shared(table):
+            found[name] = read_shared(table)[number]
+        check_limit(rig.source, sum(len(own.stamps) for own in found.values()), MAX_DETECTIONS, "detections")
+    return found
+
+
+def time_unit(sightings: Sightings, source: Path, others: Callable[[], float]) -> float:
+    """In seconds. A table with too few rows to tell takes the unit of the `others`."""
+    if sightings.unit_s:
+        return sightings.unit_s
+    if steady_step(sightings.stamps) == 1:
+        cause = "its times go up by 1, so they may be frame numbers or seconds"
+        raise InputError(source, cause, "Name the column `frame` or `time_s`")
+    return evident_unit(sightings.stamps) or others()
+
+
+def frame_times(sightings: Sightings, camera: Camera, footage: Footage | None) -> Floats:
+    """The times of numbered frames: the footage's own if there is any."""
+    numbers = sightings.stamps
+    if footage is None or numbers.max(initial=0) >= MAX_FRAME_NUMBER:
+        return times_of_numbers(numbers, camera.frame_rate)
+    counts_from_one = sightings.frame_range == (1, len(footage.times)) and footage.path.is_file()
+    return footage.times_of(numbers - counts_from_one)
+
+
+def clean_detections(time: Floats, keypoints: Floats, camera: Camera, source: Path) -> Detections:
+    """Sorted and finite, without rows that are empty or were written twice. `keypoints` is overwritten."""
+    size = np.array(camera.lens.size, np.float32)
+    pixels, scores = keypoints[..., :2], keypoints[..., 2]
+    given = (scores > 0) & np.isfinite(keypoints).all(-1) & pixels.any(-1)
+    near = given & (abs(pixels - size / 2) < (0.5 + MAX_OVERSHOOT) * size).all(-1)
+    keypoints[~near] = 0
+    _check_fit(keypoints[:: len(keypoints) // 2000 + 1], near.sum() / max(given.sum(), 1), camera, source)
+    if near.any() and np.median(scores[near]) > 10:  # per cent
+        scores /= 100
+    scores.clip(max=1, out=scores)
+    digest = keypoints.reshape(len(time), np.prod(keypoints.shape[1:])).sum(1, dtype=float)
+    rows = np.flatnonzero(near.any(1) & np.isfinite(time))
+    rows = rows[np.lexsort((digest[rows], time[rows]))]
+    rows = rows[(np.diff(time[rows], prepend=-np.inf) > 0) | (np.diff(digest[rows], prepend=0) != 0)]
+    rows = rows[np.lexsort((rows, time[rows]))]
+    if len(rows):
+        crowd = np.unique(time[rows], return_counts=True)[1].max()
+        check_limit(source, crowd, MAX_PEOPLE_IN_IMAGE, "people at one time")
+        check_limit(source, np.ptp(time[rows]), MAX_SPAN_S, "seconds from first to last")
+    return Detections(time[rows] + camera.time_offset_s, keypoints[rows])
+
+
+def _check_fit(sample: Floats, share_near: float, camera: Camera, source: Path) -> None:
+    pixels = sample[sample[..., 2] > 0][:, :2]
+    if len(pixels) and abs(pixels).max() <= 2 < min(camera.lens.size):
+        raise InputError(source, "its keypoints are fractions of the image", "Give them in pixels")
+    if 0 < share_near < 0.5 or (len(pixels) > 200 and camera.lens.contains(pixels).mean() < 0.5):
+        width, height = camera.lens.size
+        cause = f"most keypoints lie outside the {width} by {height} image of camera {camera.name!r}"
+        raise InputError(source, cause, "Use a calibration made at the size and orientation of the footage")

@@ -1,0 +1,101 @@
+"""Opening text files that anyone may have written, and taking checked values out of them."""
+
+import json
+import re
+import tomllib
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..errors import InputError
+from .limits import MAX_DOCUMENT_BYTES, MAX_SETTINGS_BYTES, check_limit
+
+# What taking apart a document of the wrong structure raises.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+# Larger than any length, time or coefficient, and small enough to square.
+MAX_MAGNITUDE = 1e20
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    """Turn a failure to open or take apart `path` into an InputError. `what` is "a Kalibr camchain"."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(path, f"cannot be read ({error.strerror or error})", "Check the path") from error
+    except (*_MALFORMED, EOFError, zlib.error) as error:
+        detail = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:200]
+        cause = f"is cut short, or is not {what} ({detail})"
+        raise InputError(path, cause, "Correct the file, or export it again") from error
+
+
+def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
+    with reading(path, "UTF-8 text"):
+        check_limit(path, path.stat().st_size, max_bytes, "bytes")
+        return path.read_text("utf-8-sig")
+
+
+def peek(path: Path) -> str:
+    """The start of a file, for telling what it is."""
+    with reading(path, "text"), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(8192)
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "JSON"):
+        return json.loads(read_text(path))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with reading(path, "TOML"):
+        return tomllib.loads(read_text(path, MAX_SETTINGS_BYTES))
+
+
+def natural_order(name: object) -> list[tuple[int, str]]:
+    """A sort key that puts cam2 before cam10."""
+    return [(int(digits or -1), text) for digits, text in re.findall(r"([0-9]{1,30})|(.)", str(name).lower())]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A table of settings in a file, whose values are handed out only if they have the expected form."""
+
+    values: Mapping[str, Any]
+    path: Path
+    label: str = ""  # such as "camera 'left'"
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.values
+
+    def error(self, cause: str, remedy: str = "Correct the file, or export it again") -> InputError:
+        return InputError(self.path, f"{self.label}: {cause}" if self.label else cause, remedy)
+
+    def get(self, key: str) -> Any:
+        if key not in self.values:
+            raise self.error(f"`{key}` is missing", "Add it, or export the file again")
+        return self.values[key]
+
+    def text(self, key: str) -> str:
+        if not isinstance(value := self.get(key), str) or not value or "\0" in value:
+            raise self.error(f"`{key}` must be text in quotes")
+        return value
+
+    def numbers(self, key: str, *shape: int) -> Floats:
+        """Finite numbers in the given shape, however they are nested; -1 is any length."""
+        try:
+            array = np.array(self.get(key), float).reshape(shape)
+        except (ValueError, TypeError, OverflowError):
+            form = " by ".join(map(str, shape)).replace("-1", "a list of")
+            raise self.error(f"`{key}` must be {f'{form} numbers' if shape else 'a number'}") from None
+        if not (abs(array) < MAX_MAGNITUDE).all():
+            raise self.error(f"`{key}` holds NaN or infinity")
+        return array
+
+    def number(self, key: str, default: float | None = None) -> float:
+        return default if default is not None and key not in self else float(self.numbers(key))

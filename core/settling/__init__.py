@@ -1,0 +1,1 @@
+"""Checking a capture's world, cameras and clocks against the people in it."""
