@@ -19,16 +19,24 @@ from .signals import blurred, grown, lasting
 LOW_M = 0.03
 # It is planted if it moves slower than this, compared with the point that carries the body.
 STILL_M_S = 0.25
+# Slower than this is as still as can be told.
+AT_REST_M_S = 0.002
 # With no ground under it to vouch for it, as on stairs that the scene lacks, it must be this still.
 RAISED_STILL_M_S = 0.12
 # A point that rises or falls faster than this carries nobody.
 RISING_M_S = 0.3
+# One whose speed changes faster than this is swinging, not sliding.
+SLIDE_M_S2 = 6.0
 # The shortest stance, a sprinter's.
 SHORTEST_S = 0.09
+# A foot that pauses above the other for less than this is at the top of a small step.
+HOVER_S = 0.25
 # Between two stances, a foot that rises less than this and goes no further than this was dragged.
 DRAG_LIFT_M, DRAG_LENGTH_M = 0.004, 0.35
-# A frame in which a point moves this many times faster than in the rest of its stance is its landing or lift.
-EDGE_RATIO = 2.5
+# A frame in which a point moves this many times faster than in its stance's calmest quarter is a landing or lift.
+EDGE_RATIO = 4
+# So is one in which it is this much higher.
+EDGE_LIFT_M = 0.008
 
 
 def estimate_contacts(track: Track, floor_height: float) -> Floats:
@@ -50,33 +58,50 @@ def standing(figure: Figure) -> Bools:
 
 
 def _judge(figure: Figure, ground: Ground) -> Bools:
+    contacts = np.zeros((len(figure), 4), bool)
     if len(figure) < 3:
-        return np.zeros((len(figure), 4), bool)
-    heights = _heights(figure, ground)
-    points = figure.contact_points
-    # The slower of the steps into and out of a frame, so that the first and last frames of a stance count.
+        return contacts
+    points, heights = figure.contact_points, _heights(figure, ground)
     steps = np.diff(points, axis=0) / np.diff(figure.time)[:, None, None]
-    if (radius := round(0.02 / figure.step_s)) > 1:
+    if (radius := round(0.02 / figure.step_s)) > 1:  # at high rates single steps are mostly noise
         steps = blurred(steps, radius)
+    touching = _touching(figure, heights, steps)
+
+    # A level slide of the whole foot is no landing or lift, and neither is the whole body's rise or fall.
+    level_speed, lowest = norm(steps[..., :2]), heights.min(1, keepdims=True)
+    at_rest = touching[1:] & touching[:-1] & (level_speed < AT_REST_M_S)
+    rising = steps[..., 2] - _carrier(steps, level_speed, at_rest)[..., 2]
+    rolling = np.pad(norm(steps[:, :2] - steps[:, 2:]), ((0, 0), (0, 2)))
+    unrest = np.minimum(np.hypot(level_speed, rising), rolling + EDGE_RATIO * abs(rising))
+    lifts = heights - np.where(lowest < Thresholds.support_m, lowest, 0)
+    for column in range(4):
+        down = _without_edges(touching[:, column], unrest[:, column], lifts[:, column])
+        down = lasting(down, max(2, figure.frames(SHORTEST_S)))
+        down = grown(lifts[:, column] < Thresholds.floating_m, down) | lasting(down, figure.frames(HOVER_S))
+        contacts[:, column] = _with_drags(down, points[:, column])
+    return contacts
+
+
+def _touching(figure: Figure, heights: Floats, steps: Floats) -> Bools:
+    """[T, 4] the points that are low and in pace, or that stand still on something unseen."""
+    # The slower of the steps into and out of a frame, so that the first and last frames of a stance count.
     before, after = np.concatenate([steps[:1], steps]), np.concatenate([steps, steps[-1:]])
     velocity = np.where((norm(before) < norm(after))[..., None], before, after)
-    speed = norm(velocity)
-
+    speed, lowest = norm(velocity), heights.min(1, keepdims=True)
     upright = np.tile(standing(figure), 2) & (figure.turns[:, ANKLES * 2, 2, 1] > 0.3)
-    lowest = heights.min(1, keepdims=True)
     level = np.where(upright & (lowest < Thresholds.support_m), lowest.clip(min=0), 0)  # a body may hover
     low = (heights < level + LOW_M) & (abs(velocity[..., 2]) < RISING_M_S)
-    carrier = velocity[np.arange(len(figure)), np.where(low, speed, np.inf).argmin(1), None]
-    in_pace = norm(velocity - carrier * ((level < 0.01) & upright)[..., None]) < STILL_M_S
-    contacts = low & (in_pace | (speed < STILL_M_S))
-    raised = upright & (points[..., 2] <= points[..., 2].min(1, keepdims=True) + 0.1)
-    raised &= (heights <= lowest + LOW_M) & (lowest >= Thresholds.support_m)
-    for column in range(4):
-        touching = contacts[:, column] | grown(raised[:, column], speed[:, column] < RAISED_STILL_M_S)
-        touching = _without_edges(touching, norm(steps[:, column, :2]))
-        touching = lasting(touching, max(2, figure.frames(SHORTEST_S)))
-        contacts[:, column] = _with_drags(touching, points[:, column])
-    return contacts
+    steady = norm(after - before) < SLIDE_M_S2 * figure.step_s
+    pace = _carrier(velocity, speed, low) * (steady & upright & (level < Thresholds.floating_m))[..., None]
+    touching = low & (np.minimum(norm(velocity - pace), speed) < STILL_M_S)
+    raised = upright & (heights <= lowest + LOW_M) & (lowest >= Thresholds.support_m)
+    return touching | np.column_stack([grown(raised[:, k], speed[:, k] < RAISED_STILL_M_S) for k in range(4)])
+
+
+def _carrier(velocity: Floats, speed: Floats, candidates: Bools) -> Floats:
+    """[T, 1, 3] the velocity of the slowest of the candidates [T, 4]; zero if there is none."""
+    slowest = np.where(candidates, speed, np.inf).argmin(1)
+    return (velocity * candidates[..., None])[np.arange(len(speed)), slowest, None]
 
 
 def _heights(figure: Figure, ground: Ground) -> Floats:
@@ -86,15 +111,17 @@ def _heights(figure: Figure, ground: Ground) -> Floats:
     return np.concatenate([np.where(part, clearance, np.inf).min(2) for part in (at_back, ~at_back)], 1)
 
 
-def _without_edges(touching: Bools, speed: Floats) -> Bools:
-    """Shorten each stance to where the point has come to rest; `speed` [T - 1] is between frames."""
+def _without_edges(touching: Bools, unrest: Floats, height: Floats) -> Bools:
+    """Shorten each stance to where the point is at rest. `unrest` [T - 1] is between frames."""
     kept = np.zeros_like(touching)
-    for start, stop in runs(touching):
-        if stop - start > 1:
-            own = speed[start : stop - 1]
-            usual = np.sort(own)[(len(own) - 1) // 2]
-            calm = np.flatnonzero(own <= max(EDGE_RATIO * usual, Thresholds.sliding_m_s / 2))
-            kept[start + calm[0] : start + calm[-1] + 2] = True
+    for start, stop in runs(lasting(touching, 2)):
+        slow = np.sort(unrest[start : stop - 1])[(stop - start - 2) // 4]
+        if start == 0 or stop == len(touching):  # cut short, it may be all landing or lift
+            slow = min(slow, np.median(unrest[touching[1:] & touching[:-1]]))
+        calm = unrest[start : stop - 1] <= max(EDGE_RATIO * slow, AT_REST_M_S)
+        down = height[start:stop] <= np.sort(height[start:stop])[(stop - start) // 2] + EDGE_LIFT_M
+        if len(rests := np.flatnonzero(calm & down[1:] & down[:-1])):
+            kept[start + rests[0] : start + rests[-1] + 2] = True
     return kept
 
 

@@ -13,8 +13,11 @@ from .contacts import standing
 from .figure import ANKLES, BALLS, Figure
 from .ground import Ground
 from .settings import Thresholds
+from .signals import lasting
 
 BODY_JOINTS = [joint for joint in range(JOINTS) if joint not in ANKLES + BALLS]
+# In place, the pelvis stays within this many leg lengths while feet take steps that run back faster than this.
+IN_PLACE_RANGE, IN_PLACE_M_S = 0.3, 0.2
 # Pops and jitter are judged at about this rate, whatever the motion's own.
 FRAME_S = 1 / 30
 # A step of a pop must also stand out by this much from how the joint's steps change before and after it:
@@ -22,7 +25,7 @@ FRAME_S = 1 / 30
 POP_CONTRAST = 2.0
 # Jitter is shaking that lasts for most of this long. Impacts are shorter.
 JITTER_WINDOW_S = 0.6
-# Noise is as large by its sixth difference as by its second, once each is scaled. Fast movement is far smaller.
+# Noise is as large by its sixth difference as by its second, once each is scaled. Fast movement is not.
 JITTER_WHITENESS = 0.6
 
 
@@ -54,9 +57,19 @@ class Faults:
         return np.max([-self.clearance, self.joint_depth[:, ANKLES], self.joint_depth[:, BALLS]], 0)
 
     @cached_property
+    def in_place(self) -> bool:
+        """Whether this is a walk or a run with its travel taken out, whose planted feet are meant to move."""
+        figure, lasts = self.figure, self.contacts[:-1] & self.contacts[1:]
+        moves = norm(np.diff(figure.contact_points[..., :2], axis=0))[lasts]
+        stays = norm(np.ptp(figure.joints[:, 0, :2], axis=0)) < IN_PLACE_RANGE * figure.leg_length
+        return bool(
+            stays and len(moves) and moves.mean() > IN_PLACE_M_S * figure.step_s and not lasts.all(0).any()
+        )
+
+    @cached_property
     def point_speed(self) -> Floats:
         """[T - 1, 4] each planted point's horizontal speed to the next frame; NaN if it is not planted."""
-        moves = norm(np.diff(self.figure.contact_points[..., :2], axis=0))
+        moves = norm(np.diff(self.figure.contact_points[..., :2], axis=0)) * (not self.in_place)
         return np.where(
             self.contacts[:-1] & self.contacts[1:], moves / np.diff(self.figure.time)[:, None], np.nan
         )
@@ -95,35 +108,47 @@ class Faults:
         if len(joints) <= 5 * stride:
             return pops
         steps = joints[stride:] - joints[:-stride]
-        # Slow rates hide the curves between samples, which grow with the square of the step.
-        slack = max(1, stride * self.figure.step_s / FRAME_S) ** 2
         turn = np.pad(norm(steps[stride:] - steps[:-stride]), ((stride, stride), (0, 0)))
         rows, which = np.nonzero(np.maximum(turn[stride:], turn[:-stride]) > self.thresholds.pop_m)
-        near = np.pad(np.arange(len(steps)), 3 * stride, "reflect")[rows[:, None] + stride * np.arange(7)]
+        near = np.pad(np.arange(len(steps)), 5 * stride, "reflect")[rows[:, None] + stride * np.arange(11)]
         around = steps[near, which[:, None]]
-        size = norm(steps[rows, which] - np.median(around[:, 1:-1], axis=1))
-        # One frame out of place upsets three of these six changes, so the third smallest is still honest.
-        usual = np.sort(norm(np.diff(around, axis=1)))[:, 2]
-        size *= size > slack * self.thresholds.pop_m + POP_CONTRAST * usual
+        size = norm(steps[rows, which] - np.median(around[:, 3:-3], axis=1))
+        # A pop and its return upset four of these ten changes, so the sixth smallest is still honest.
+        usual = np.sort(norm(np.diff(around, axis=1)))[:, 5]
+        size *= size > _slack(self.figure) * self.thresholds.pop_m + POP_CONTRAST * usual
         for frame in (rows, rows + stride):
             np.maximum.at(pops, (frame, which), size)
         return pops
 
     @cached_property
     def jitter(self) -> Floats:
-        """[T] the lasting part of the fastest shaking in any joint, as the size of noise that would cause it."""
-        stride = self.figure.frames(FRAME_S)
-        if len(self.figure) <= 12 * stride or self.figure.step_s > 1.5 * FRAME_S:
-            return np.zeros(len(self.figure))
-        shake, sizes = self.figure.joints.astype(np.float32), []
-        for order in range(1, 7):
-            shake = shake[stride:] - shake[:-stride]
-            if order in (2, 6):
-                size = norm(shake) / comb(2 * order, order) ** 0.5
-                sizes.append(np.pad(size, ((order // 2 * stride,) * 2, (0, 0)), "reflect"))
-        window = self.figure.frames(JITTER_WINDOW_S) | 1
-        jitter = np.zeros(len(self.figure))
-        for joint in np.flatnonzero(sizes[1].max(0) > self.thresholds.jitter_m):
-            slow, fast = (median_filter(size[:, joint], window, mode="mirror") for size in sizes)
-            jitter = np.maximum(jitter, fast * (fast > JITTER_WHITENESS * slow))
-        return jitter
+        """[T] the worst lasting shake of any joint, as the size of the noise that would cause it."""
+        return shaking(self.figure, self.figure.joints, self.thresholds.jitter_m).max(1)
+
+
+def shaking(figure: Figure, curves: Floats, least: float) -> Floats:
+    """[T, J] the lasting noise in the figure's curves [T, J, C], where it is over `least`; elsewhere 0."""
+    noise, stride = np.zeros(curves.shape[:2]), figure.frames(FRAME_S)
+    if len(curves) <= 20 * stride or figure.step_s > 1.5 * FRAME_S:
+        return noise
+    least *= _slack(figure)
+    second = _differences(curves, stride, 2)
+    slow = norm(second[2 * stride : -2 * stride]) / comb(4, 2) ** 0.5
+    fast = norm(_differences(second, stride, 4)) / comb(12, 6) ** 0.5
+    half = min(figure.frames(JITTER_WINDOW_S), len(fast) - 1) // 2
+    for column in np.flatnonzero(fast.max(0) > least):
+        bends, size = (median_filter(each[:, column], 2 * half + 1)[half:-half] for each in (slow, fast))
+        size = np.pad(size * (size > JITTER_WHITENESS * bends), half + 3 * stride, "edge")
+        noise[:, column] = size * lasting(size > least, half)
+    return noise
+
+
+def _differences(curves: Floats, stride: int, order: int) -> Floats:
+    for _ in range(order):
+        curves = curves[stride:] - curves[:-stride]
+    return curves
+
+
+def _slack(figure: Figure) -> float:
+    """Slow rates hide the curves between samples, which grow with the square of the step."""
+    return max(1, figure.step_s / FRAME_S) ** 2

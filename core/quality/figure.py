@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Floats, norm
 from ..body.kinematics import poses_from_turns
-from ..body.skeleton import CONTACT_JOINTS, JOINTS, LEGS, PARENTS
+from ..body.skeleton import ANCESTRY, CONTACT_JOINTS, JOINTS, LEGS, PARENTS
 from ..body.soles import SOLE_CARRIERS, rest_soles
 from ..geometry.rotations import rotate
 from ..take import GAP_STEPS, Track
@@ -52,7 +52,7 @@ class Figure:
         return cls(track.person, track.time, track.joints, track.turns(), soles, track.contacts)
 
     def onto(self, track: Track) -> Track:
-        """The track that this figure was made of, moving as the figure now does. Unchanged poses stay exact."""
+        """The track that this figure was made of, moving as it now does. Unchanged poses stay exact."""
         rows = (self.turns != track.turns()).any((1, 2, 3))
         poses = track.pose_rotvecs.copy()
         if rows.any():
@@ -109,11 +109,11 @@ class Figure:
 
     def reposed(self, turns: Floats, pelvis: Floats) -> "Figure":
         """The figure with other global rotations and another path. Each bone keeps its length."""
-        joints = np.empty_like(self.joints)
-        joints[:, 0] = pelvis
-        for joint in range(1, JOINTS):
-            parent = PARENTS[joint]
-            bone = self.joints[:, joint] - self.joints[:, parent]
-            at_rest = rotate(self.turns[:, parent].swapaxes(-1, -2), bone)
-            joints[:, joint] = joints[:, parent] + rotate(turns[:, parent], at_rest)
+        rows = (turns != self.turns).any((1, 2, 3)) | (pelvis != self.joints[:, 0]).any(1)
+        old, parents = self.joints[rows], list(PARENTS[1:])
+        at_rest = rotate(self.turns[rows][:, parents].swapaxes(-1, -2), old[:, 1:] - old[:, parents])
+        joints = self.joints.copy()
+        joints[rows] = pelvis[rows, None] + ANCESTRY[:JOINTS, 1:JOINTS] @ rotate(
+            turns[rows][:, parents], at_rest
+        )
         return replace(self, joints=joints, turns=turns)

@@ -43,3 +43,13 @@ def eased(values: Floats, known: Bools, frames: int) -> Floats:
         weight = near * near * (3 - 2 * near) * share
         result += values[source.clip(0, len(known) - 1)] * weight.reshape(-1, *[1] * (values.ndim - 1))
     return result
+
+
+def vector_envelope(needs: Floats, radius: int) -> Floats:
+    """[T, 3] a smooth move that goes at least as far, along each axis, as any of the needs [T, N, 3]."""
+    return envelope(needs.max(1, initial=0), radius) - envelope(-needs.min(1, initial=0), radius)
+
+
+def widened(mask: Bools, frames: int) -> Bools:
+    """A mask with `frames` more on each side of every run."""
+    return maximum_filter1d(mask, 2 * frames + 1, axis=0)

@@ -1,0 +1,142 @@
+"""Clean-up: fixing flagged faults, and leaving the rest of the motion exactly as it was."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Bools, Floats, norm
+from ..geometry.timing import SAME_TIME_S
+from ..progress import Progress, silent
+from ..take import Take
+from .calm import calmed
+from .contacts import planted
+from .faults import Faults
+from .figure import BALLS, Figure
+from .flags import FEET, Flag, flags_of
+from .ground import Ground, Plane, push_out, way_out
+from .limbs import NO_MOVE_M, ROUNDING_S, bend_toes, lift_hands, pose_legs, trunk_lift
+from .settings import FIXABLE, Thresholds
+from .signals import blurred, eased, grown, vector_envelope
+from .stances import EASE_S, Feet, hold, holdable
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which flags to fix. By default, all."""
+
+    kinds: Sequence[str] = FIXABLE
+    person: int | None = None
+    start: float = -np.inf  # seconds
+    end: float = np.inf
+    flag: Flag | None = None  # only this one, though with the whole of its stance
+
+    def covers(self, flag: Flag) -> bool:
+        if (only := self.flag) is not None:
+            overlaps = flag.start <= only.end + SAME_TIME_S and flag.end >= only.start - SAME_TIME_S
+            return overlaps and (flag.kind, flag.part) == (only.kind, only.part)
+        return flag.kind in self.kinds
+
+
+def clean_take(
+    take: Take, thresholds: Thresholds | None = None, scope: Scope | None = None, progress: Progress = silent
+) -> Take:
+    """The take with its flags fixed, and with the contacts that were held."""
+    ground, tracks = Plane.level(take.floor_height), []
+    for index, track in enumerate(take.tracks):
+        progress("Cleaning up", index / len(take.tracks))
+        figure = clean_figure(Figure.of_track(track), ground, thresholds or Thresholds(), scope or Scope())
+        tracks.append(figure.onto(track))
+    progress("Cleaning up", 1.0)
+    return replace(take, tracks=tuple(tracks))
+
+
+def clean_figure(figure: Figure, ground: Ground, thresholds: Thresholds, scope: Scope) -> Figure:
+    if scope.person not in (None, figure.person):
+        return figure
+    spans = [_clean_span(figure[rows], ground, thresholds, scope) for rows in figure.spans()]
+    joints, turns, contacts = (
+        np.concatenate([getattr(span, name) for span in spans]) for name in ("joints", "turns", "contacts")
+    )
+    return replace(figure, joints=joints, turns=turns, contacts=contacts)
+
+
+def _clean_span(original: Figure, ground: Ground, thresholds: Thresholds, scope: Scope) -> Figure:
+    faults = Faults(original, planted(original, ground), ground, thresholds)
+    flags = [flag for flag in flags_of(faults) if scope.covers(flag)]
+    within = (original.time >= scope.start - SAME_TIME_S) & (original.time <= scope.end + SAME_TIME_S)
+
+    def frames(kinds: Sequence[str], parts: Collection[str] | None = None) -> Bools:
+        marked = np.zeros(len(original), bool)
+        for flag in flags:
+            if flag.kind in kinds and (parts is None or flag.part in parts):
+                marked[slice(*np.searchsorted(original.time, (flag.start, flag.end + SAME_TIME_S)))] = True
+        return marked & within
+
+    figure = calmed(original, frames(["pop"]), frames(["jitter"]))
+    if figure is not original:
+        faults = Faults(figure, planted(figure, ground), ground, thresholds)
+    moved = norm(figure.joints - original.joints) > NO_MOVE_M
+    was_calmed = moved.any(1)
+    at_fault = np.column_stack([frames(FIXABLE, [foot]) for foot in FEET]) | moved[:, BALLS]
+    sunk = frames(["penetration"], {flag.part for flag in flags} - set(FEET)) | was_calmed
+    contacts = faults.contacts
+    if at_fault.any() or sunk.any():
+        figure, contacts = _replant(faults, at_fault, sunk, within | was_calmed)
+    own = contacts.astype(float) if original.contacts is None else original.contacts
+    return replace(figure, contacts=np.where(contacts == faults.contacts, own, 0.0))
+
+
+def _replant(faults: Faults, at_fault: Bools, sunk: Bools, within: Bools) -> tuple[Figure, Bools]:
+    """Fix the feet in frames [T, 2] and the rest of the body in frames [T]. Also gives the new contacts."""
+    figure, ground = faults.figure, faults.ground
+    wanted = np.column_stack([grown(at_fault[:, side], faults.stance[:, side] & within) for side in range(2)])
+    held, contacts, step_lift = holdable(faults, wanted)
+    faults = replace(faults, contacts=contacts)
+    feet, stance = hold(faults, held), faults.stance
+    # The body rises or sinks with the feet that carry it, so that its knees bend as they did.
+    rise = (feet.shift[..., 2] * stance).sum(1) / stance.sum(1).clip(min=1)
+    rise = blurred(eased(rise, stance.any(1), figure.frames(EASE_S)), figure.frames(ROUNDING_S))
+    pelvis_shift = rise[:, None] * (0, 0, 1)
+    for _ in range(4):  # a knee does not rise as far as the pelvis does
+        placed = _swing(feet, pelvis_shift, stance, step_lift)
+        changed = (norm(placed.shift) > NO_MOVE_M) | (abs(placed.turn - np.eye(3)).max((2, 3)) > NO_MOVE_M)
+        placed = _clear_of_ground(placed, faults, wanted & faults.grounded, at_fault | changed)
+        posed = pose_legs(placed, pelvis_shift, stance)
+        sunk = sunk | (posed.joints != figure.joints).any((1, 2))
+        posed = lift_hands(posed, ground, sunk)
+        lift = trunk_lift(posed, ground, sunk)
+        if norm(lift).max() < faults.thresholds.penetration_m / 2:
+            break
+        pelvis_shift = pelvis_shift + lift
+    return posed, contacts
+
+
+def _swing(feet: Feet, pelvis_shift: Floats, stance: Bools, step_lift: Floats) -> Feet:
+    """Let a foot in the air go with the body, easing out of one stance and into the next."""
+    frames, own = feet.figure.frames(EASE_S), feet.shift - pelvis_shift[:, None]
+    shift = np.stack([eased(own[:, side], stance[:, side], frames) for side in range(2)], 1)
+    return replace(feet, shift=shift + pelvis_shift[:, None] + step_lift[..., None] * (0, 0, 1))
+
+
+def _clear_of_ground(feet: Feet, faults: Faults, settled: Bools, frames: Bools) -> Feet:
+    """Take the feet out of the ground in these frames [T, 2], and put the `settled` ones down on it."""
+    ground, stance, radius = faults.ground, faults.stance, feet.figure.frames(ROUNDING_S)
+    feet = bend_toes(feet, ground, frames)
+    points, shift = feet.points, np.zeros_like(feet.shift)
+    for side in range(2):
+        own, rows, move = points[:, side], frames[:, side], shift[:, side]
+        down = rows & stance[:, side]
+        gap, direction = way_out(ground, own[down])
+        highest = np.where(settled[down, side] & np.isfinite(gap), faults.thresholds.floating_m / 2, np.inf)
+        move[down] = direction * np.where(gap > highest, highest - gap, (-gap).clip(min=0))[:, None]
+        move[:] = eased(move, stance[:, side], 2 * radius)
+        airborne = 1 - eased(np.ones(len(own)), stance[:, side], radius)
+        for smooth in (True, True, False, False):  # the way out of a stair changes as the foot moves
+            rows = (rows | move.any(1)) & ~stance[:, side]
+            need = np.zeros_like(move)
+            need[rows] = push_out(ground, own[rows] + move[rows, None])
+            if norm(need).max() < 100 * NO_MOVE_M:
+                break
+            move += vector_envelope(need[:, None], radius) * airborne[:, None] if smooth else need
+    return replace(feet, shift=feet.shift + shift)
