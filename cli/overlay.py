@@ -1,0 +1,35 @@
+"""`lamp-mocap overlay`."""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+
+from ..core.progress import Progress
+from . import truth_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add, number = parser.add_argument, truth_options.finite
+    add("result", type=Path, help="a result of `lamp-mocap track`")
+    add("-o", "--output", type=Path, required=True, help=".mp4, .mov or .avi; or .png or .jpg for one frame")
+    add("--start", type=number, default=-math.inf, metavar="SECONDS", help="on the capture's clock")
+    add("--end", type=number, default=math.inf, metavar="SECONDS")
+    add("--width", type=int, choices=(960, 1280, 1920, 2560, 3840), default=1920, help="at most, in pixels")
+    add("--truth", type=Path, metavar="FILE", help="draw this truth, or other result, as a ghost")
+    truth_options.configure(parser)
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    from ..core.analysis.overlay import Overlay
+    from ..core.analysis.overlay_video import write_overlay
+    from ..core.analysis.positions import Positions
+    from ..core.formats.result import read_result
+
+    take = read_result(args.result)
+    truth = truth_options.compared(Positions.of(take), args.truth, args).truth if args.truth else None
+    overlay = Overlay.with_truth(take, truth)
+    write_overlay(overlay, args.output, args.start, args.end, (args.width, args.width * 9 // 16), progress)
+    for problem in overlay.problems.values():
+        print(f"Drawn without footage: {problem}", file=sys.stderr)
+    print(f"Wrote {args.output}")

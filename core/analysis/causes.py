@@ -1,0 +1,84 @@
+"""The causes that a diagnosis can name, and the sentence that backs each."""
+
+import numpy as np
+
+from ..arrays import Bools
+from .evidence import PARTS, Evidence
+
+CAUSES = {
+    "camera_turned": "Camera is turned",
+    "camera_late": "Camera is out of step",
+    "camera": "One camera disagrees",
+    "swap": "Left and right swapped",
+    "occlusion": "Occlusion",
+    "one_view": "One view only",
+    "hand_off": "Hand-off between cameras",
+    "close_pass": "Close pass",
+    "gap": "Gap",
+    "misfit": "Body misses its rays",
+    "unexplained": "No evident cause",
+}
+
+
+def describe(cause: str, own: Evidence, rows: slice, cameras: list[str]) -> tuple[str, str | None]:
+    """What shows a cause in some of a person's frames, and the camera in which it shows best."""
+
+    def listed(which: Bools) -> str:
+        return ", ".join(name for name, chosen in zip(cameras, which, strict=True) if chosen) or "no camera"
+
+    seen, in_view = own.seen[rows].mean(0), own.in_view[rows].mean(2)
+    miss_mm = 1e3 * np.nansum(own.miss_m[rows], 0) / own.seen[rows].sum(0).clip(1)
+    usual_mm = (miss_mm * seen).sum() / max(seen.sum(), 1e-9)
+    telling = seen + in_view.mean(0)
+    match cause:
+        case "swap":
+            swapped = own.swapped[rows].mean(0)
+            telling, most = swapped.max(1), swapped.max()
+            parts = " and ".join(
+                name for name, share in zip(PARTS, swapped.max(0), strict=True) if share > most / 2
+            )
+            sentence = (
+                f"In {listed(telling > most / 2)} the {parts} fit better with left and right exchanged, "
+                f"in {most:.0%} of these frames."
+            )
+        case "occlusion":
+            hidden = own.in_view[rows] * (1 - own.sight[rows])
+            part = max(PARTS, key=lambda name: hidden[..., PARTS[name]].sum())
+            telling, expected = (
+                hidden[..., PARTS[part]].mean((0, 2)),
+                own.in_view[rows][..., PARTS[part]].sum(),
+            )
+            worst = listed(telling > telling.max() / 2)
+            sentence = (
+                f"{hidden[..., PARTS[part]].sum() / max(expected, 1):.0%} of the keypoints of the {part} "
+                f"that lie within an image are missing or unsure, most in {worst}."
+            )
+        case "camera":
+            telling = miss_mm * seen
+            odd = telling.argmax()
+            rest_mm = (telling.sum() - telling[odd]) / max(seen.sum() - seen[odd], 1e-9)
+            sentence = f"Rays of {cameras[odd]} miss by {miss_mm[odd]:.0f} mm, others by {rest_mm:.0f} mm."
+        case "one_view":
+            best = listed(seen > seen.max() / 2)
+            sentence = f"Some or all of the body is in one image at most ({best}), so its depth is a guess."
+        case "hand_off":
+            change = in_view[-1] - in_view[0]
+            sentence = f"The person passes from {cameras[change.argmin()]} to {cameras[change.argmax()]}."
+        case "close_pass":
+            row = own.neighbor_m[rows].argmin()
+            sentence = f"Person {own.neighbor[rows][row]} comes within {own.neighbor_m[rows][row]:.2f} m."
+        case "gap":
+            sentence = (
+                f"No camera detects the person in {(~own.seen[rows].any(1)).mean():.0%} of these frames, so "
+                f"the motion is a guess. They are within the image of {listed(in_view.mean(0) > 0.5)}."
+            )
+        case "misfit":
+            sentence = f"The rays of {listed(seen > 0.25)} miss the body by {usual_mm:.0f} mm on average."
+        case _ if seen.any():
+            sentence = (
+                f"The body agrees with the rays of {listed(seen > 0.25)} to {usual_mm:.0f} mm: suspect the "
+                "labels, the calibration, or how the detector places these keypoints."
+            )
+        case _:
+            sentence = "The result holds no detections of this person to judge by."
+    return sentence, cameras[telling.argmax()] if cameras else None

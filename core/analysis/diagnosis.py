@@ -1,0 +1,188 @@
+"""A take's worst intervals, ranked, each with its likely cause. Truth is used if there is any."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from ..arrays import Floats
+from ..take import GAP_STEPS, Take, Track
+from .cameras import CameraCheck, faulty_cameras
+from .causes import CAUSES, describe
+from .evidence import Evidence, gather_evidence, in_view
+from .matching import Comparison
+from .positions import known_mean, root_of
+from .residuals import frame_step
+
+FINDINGS = 20
+# Trouble is averaged over this long, so that a lasting fault ranks above a flicker.
+WINDOW_S = 0.8
+MIN_RISK_MM = 20  # without truth, less than this is not worth a look
+MIN_CAUSE_MM = 5  # less evidence than this explains nothing
+# A cause that is present all the time counts for only this share of itself: it did not make this moment bad.
+STANDING_SHARE = 0.25
+# How a lost person, and a change of track, rank among errors.
+LOST_MM, SWITCH_MM = 500, 400
+# How a break in a track ranks, if the person should have been in view and if they had left it.
+BREAK_MM, ABSENCE_MM = 200, 20
+
+
+@dataclass(frozen=True)
+class Finding:
+    cause: str  # a key of causes.CAUSES
+    person: int | None  # the result's id; None for a fault of a camera, or someone who was never tracked
+    start: float  # seconds
+    end: float
+    time: float  # the worst moment
+    rank_mm: float  # what it is ranked by
+    symptom: str  # what went wrong, in a few words
+    evidence: str  # why the cause is suspected, as a sentence
+    camera: str | None  # the camera to look through, or to blame
+    place: tuple[float, float, float]  # where to look in the world
+
+    @property
+    def title(self) -> str:
+        return CAUSES[self.cause]
+
+    @property
+    def is_of_a_camera(self) -> bool:
+        """Whether it is a camera's fault throughout the take."""
+        return self.cause in ("camera_turned", "camera_late")
+
+    @property
+    def where(self) -> str:
+        """Such as "person 2, 3.10 to 4.25 s"."""
+        who = f"person {self.person}" if self.person is not None else self.camera or "no track"
+        return f"{who}, {self.start:.2f} to {self.end:.2f} s"
+
+
+def diagnose(
+    take: Take,
+    comparison: Comparison | None = None,
+    limit: int = FINDINGS,
+    evidence: dict[int, Evidence] | None = None,
+) -> list[Finding]:
+    """Cameras that disagree with the rest, since they touch every frame, and then the worst intervals."""
+    evidence = gather_evidence(take) if evidence is None else evidence
+    explainer = _Explainer(take, evidence)
+    if comparison is not None:
+        intervals = list(_against_truth(explainer, comparison, limit))
+    else:
+        intervals = [f for track in take.tracks for f in _from_evidence(explainer, track, limit)]
+    cameras = [_of_camera(take, evidence, check) for check in faulty_cameras(take)]
+    return (cameras + sorted(intervals, key=lambda finding: -finding.rank_mm))[:limit]
+
+
+class _Explainer:
+    """Names the cause that stands out most in an interval of a track."""
+
+    def __init__(self, take: Take, evidence: dict[int, Evidence]) -> None:
+        self.take, self.evidence = take, evidence
+        self.risks = {person: own.risks_mm() for person, own in evidence.items()}
+        if not any(len(view.detections) for view in take.views):  # converted motion: no camera to blame
+            self.risks = {person: {"close_pass": own["close_pass"]} for person, own in self.risks.items()}
+
+    def __call__(self, person: int, start: float, end: float) -> tuple[str, str, str | None]:
+        """The cause, the sentence that backs it, and the camera to look through."""
+        if (own := self.evidence.get(person)) is None:
+            return "unexplained", "The result holds only points, so there is no evidence to judge by.", None
+        first, last = np.searchsorted(own.track.time, [start, end]).clip(max=len(own.track) - 1)
+        rows = slice(first, last + 1)
+        weights = {
+            cause: risk[rows].mean() - (1 - STANDING_SHARE) * np.median(risk)
+            for cause, risk in self.risks[person].items()
+        }
+        cause = max(weights, key=weights.__getitem__)
+        cause = cause if weights[cause] >= MIN_CAUSE_MM else "unexplained"
+        names = [view.camera.name for view in self.take.views]
+        return cause, *describe(cause, own, rows, names)
+
+
+def _from_evidence(explain: _Explainer, track: Track, limit: int) -> Iterator[Finding]:
+    risk = np.sum(list(explain.risks[track.person].values()), 0)
+    for first, last, peak, size in worst_intervals(track.time, risk, limit):
+        if size >= MIN_RISK_MM:
+            start, end, time = track.time[[first, last, peak]].tolist()
+            cause, evidence, camera = explain(track.person, start, end)
+            place = tuple(track.pelvis[peak].tolist())
+            yield Finding(
+                cause, track.person, start, end, time, size, f"risk {size:.0f}", evidence, camera, place
+            )
+    for before, after in pairwise(track.spans()):
+        yield _of_break(explain.take, track, before.stop - 1, after.start)
+
+
+def _of_break(take: Take, track: Track, last: int, first: int) -> Finding:
+    start, end = track.time[[last, first]].tolist()
+    time = np.linspace(start, end, 9)
+    path = np.linspace(track.pelvis[last], track.pelvis[first], len(time))[:, None]
+    cameras = [view.camera.name for view in take.views if in_view(view.camera, time, path).mean() > 0.8]
+    size = (BREAK_MM if cameras else ABSENCE_MM) * min(1.0, (end - start) / WINDOW_S)
+    evidence = "The person's way lies outside every camera's image, or there are no cameras."
+    if cameras:
+        evidence = f"The person's way lies within the image of {', '.join(cameras)}: hidden, or not detected."
+    place = tuple(track.pelvis[last].tolist())
+    camera = next(iter(cameras), None)
+    return Finding("gap", track.person, start, end, start, size, "not tracked", evidence, camera, place)
+
+
+def _against_truth(explain: _Explainer, comparison: Comparison, limit: int) -> Iterator[Finding]:
+    error, roots = 1e3 * known_mean(comparison.errors_m, 1), root_of(comparison.true)
+    roots = np.where(np.isnan(roots), known_mean(comparison.true, 1), roots)
+    for who, own in comparison.people.items():
+        time, track, matched = comparison.time[own], comparison.track[own], comparison.matched[own]
+        tracked = np.flatnonzero(matched)
+        spans = worst_intervals(time, np.where(matched, error[own], LOST_MM), limit)
+        switches = np.flatnonzero(np.diff(track[tracked]))[:limit]
+        spans += [(tracked[i], tracked[i + 1], tracked[i + 1], SWITCH_MM) for i in switches]
+        for first, last, peak, size in spans:
+            start, end, moment = time[[first, last, peak]].tolist()
+            person = int(track[tracked[abs(tracked - peak).argmin()]]) if len(tracked) else None
+            if person is None or not matched[peak]:
+                cause, symptom, camera = "gap", "not tracked", None
+                evidence = f"No track is near person {who} of the truth."
+            elif size == SWITCH_MM:
+                cause, evidence, camera = explain(person, start - WINDOW_S / 2, end + WINDOW_S / 2)
+                symptom = f"was person {track[first]}"
+            else:
+                cause, evidence, camera = explain(person, start, end)
+                symptom = f"{error[own][peak]:.0f} mm off"
+            place = tuple(roots[own][peak].tolist())
+            yield Finding(cause, person, start, end, moment, size, symptom, evidence, camera, place)
+
+
+def _of_camera(take: Take, evidence: dict[int, Evidence], check: CameraCheck) -> Finding:
+    """The whole take, shown at a moment when the camera's rays miss by much, but not by a freak amount."""
+    miss = np.concatenate([own.miss_m[:, check.view] for own in evidence.values()])
+    row = np.nanargmin(abs(miss - np.nanquantile(miss, 0.9)))
+    time = float(np.concatenate([own.track.time for own in evidence.values()])[row])
+    place = tuple(np.concatenate([own.track.pelvis for own in evidence.values()])[row].tolist())
+    turned = check.is_turned and not (check.is_late and abs(check.lag_s) / 0.04 > check.turn_deg)
+    cause, symptom = "camera_turned" if turned else "camera_late", f"{check.miss_mm:.0f} mm apart"
+    start, end = take.time_range
+    return Finding(cause, None, start, end, time, check.miss_mm, symptom, check.sentence(), check.name, place)
+
+
+def worst_intervals(time: Floats, values: Floats, limit: int) -> list[tuple[int, int, int, float]]:
+    """The first, last and worst row of each highest stretch of `values`, and its mean over WINDOW_S."""
+    step = frame_step(time)
+    edges = np.searchsorted(time, time + np.array([[-WINDOW_S / 2], [WINDOW_S / 2]]) + step / 4)
+    edges[1] = np.maximum(edges[1], edges[0] + 1).clip(max=len(time))
+    total = np.append(0, values.cumsum())
+    counts = np.maximum(edges[1] - edges[0], min(WINDOW_S / step / 2, len(time)))
+    smooth, usual = (total[edges[1]] - total[edges[0]]) / counts, np.median(values)
+    piece = np.cumsum(np.diff(time, prepend=-np.inf) > GAP_STEPS * max(step, WINDOW_S / 4))
+    free, intervals = np.ones(len(time), bool), []
+    while len(intervals) < limit and free.any():
+        top = int(np.where(free, smooth, -np.inf).argmax())
+        level = min((smooth[top] + usual) / 2, smooth[top])
+        ends = np.flatnonzero(
+            np.pad(~free | (smooth < level) | (piece != piece[top]), 1, constant_values=True)
+        )
+        after = np.searchsorted(ends, top + 1)
+        first, stop = ends[after - 1], ends[after] - 1
+        free[edges[0][first] : max(stop, edges[1][stop - 1])] = False
+        high = first + np.flatnonzero(values[first:stop] >= min(level, values[first:stop].max()))
+        intervals.append((int(high[0]), int(high[-1]), int(high[values[high].argmax()]), float(smooth[top])))
+    return intervals

@@ -1,0 +1,112 @@
+"""Motion as bare points: all that a truth file, or another method's output, has to hold."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints
+from ..body.skeleton import COCO, COCO_NAMES, JOINT_NAMES, JOINTS, KEYPOINTS, PARENTS
+from ..body.soles import posed_soles
+from ..geometry.timing import bracket, lerp
+from ..take import GAP_STEPS, Take
+
+# The sets of points that can be compared, by the names of their points.
+POINT_SETS = {"joints": JOINT_NAMES, "keypoints": COCO_NAMES, "limbs": COCO_NAMES[5:]}
+# Points are interpolated across gaps up to this long, or across their usual step if that is longer.
+MAX_BRIDGE_S = 0.21
+# Upper arms, forearms, thighs and shins, as pairs of COCO's keypoints.
+LIMB_BONES = np.array([(5, 7), (6, 8), (7, 9), (8, 10), (11, 13), (12, 14), (13, 15), (14, 16)])
+_COCO_BONES = np.array([*LIMB_BONES, (5, 6), (11, 12), (5, 11), (6, 12), (0, 1), (0, 2), (1, 3), (2, 4)])
+# The pairs of points that make a stick figure, by the number of points: COCO's, with feet, and joints.
+BONES = {
+    COCO: _COCO_BONES,
+    KEYPOINTS: np.array([*_COCO_BONES, (15, 17), (16, 18), (17, 19), (18, 20)]),
+    JOINTS: np.array(list(enumerate(PARENTS))[1:]),
+}
+
+
+@dataclass(frozen=True)
+class Positions:
+    """A row per person per time, sorted by person and then by time. Unlabelled points are NaN."""
+
+    name: str
+    time: Floats  # [N]
+    person: Ints  # [N]
+    joints: Floats | None = None  # [N, 24, 3]
+    keypoints: Floats | None = None  # [N, 17, 3]
+    floor_height: float | None = None
+    visible: Bools | None = None  # [N] whether any camera detected the person. Other rows are not scored
+    partial: bool = False  # some people are unlabelled, so a track near nobody may still be right
+    lowest_sole: Floats | None = None  # [N] z of the lowest point of either sole
+
+    @classmethod
+    def of(cls, take: Take) -> "Positions":
+        def rows(parts: list[Floats], *shape: int) -> Floats:
+            return np.concatenate([np.zeros((0, *shape)), *parts])
+
+        tracks = take.tracks
+        soles = [posed_soles(t.rest_points, t.turns(), t.joints)[..., 2].min((1, 2)) for t in tracks]
+        return cls(
+            take.name,
+            rows([t.time for t in tracks]),
+            np.repeat([t.person for t in tracks], [len(t) for t in tracks]).astype(int),
+            rows([t.joints for t in tracks], JOINTS, 3),
+            rows([t.keypoints for t in tracks], COCO, 3),
+            take.floor_height,
+            lowest_sole=rows(soles),
+        )
+
+    def points(self, point_set: str) -> Floats | None:
+        """[N, J, 3] of a key of POINT_SETS, or None if this motion has no such points."""
+        if point_set == "joints":
+            return self.joints
+        return None if self.keypoints is None else self.keypoints[:, -len(POINT_SETS[point_set]) :]
+
+    @cached_property
+    def people(self) -> dict[int, slice]:
+        """Each person's rows."""
+        return rows_by_person(self.person)
+
+    @cached_property
+    def bridges_s(self) -> dict[int, float]:
+        """For each person, the longest gap across which their points are interpolated."""
+        steps = {who: np.diff(self.time[own]) for who, own in self.people.items()}
+        usual = {who: float(np.median(step)) if len(step) > 1 else 0 for who, step in steps.items()}
+        return {who: max(MAX_BRIDGE_S, GAP_STEPS * step) for who, step in usual.items()}
+
+    def place(self, person: int, time: Floats) -> tuple[Ints, Ints, Floats, Bools]:
+        """`timing.bracket` among a person's samples, with rows of the whole table."""
+        own = self.people[person]
+        before, after, mix, known = bracket(self.time[own], time, self.bridges_s[person])
+        return before + own.start, after + own.start, mix, known
+
+    def poses_at(self, time: float) -> dict[int, Floats]:
+        """The joints, or failing that the keypoints, of everyone who is there at one time."""
+        points = self.keypoints if self.joints is None else self.joints
+        assert points is not None
+        places = {who: self.place(who, np.array([time])) for who in self.people}
+        return {who: lerp(points, *place[:3])[0] for who, place in places.items() if place[3][0]}
+
+    def shifted(self, seconds: float) -> "Positions":
+        return replace(self, time=self.time + seconds)
+
+
+def rows_by_person(person: Ints) -> dict[int, slice]:
+    """The rows of each id in a sorted column of ids."""
+    ids, starts, counts = (part.tolist() for part in np.unique(person, return_index=True, return_counts=True))
+    return {who: slice(start, start + count) for who, start, count in zip(ids, starts, counts, strict=True)}
+
+
+def root_of(points: Floats) -> Floats:
+    """[..., 3] the pelvis of joints [..., 24, 3], or the middle of the hips of COCO's keypoints."""
+    return points[..., 0, :] if points.shape[-2] == JOINTS else points[..., -6:-4, :].mean(-2)
+
+
+def known_mean(values: Floats, axis: int) -> Floats:
+    """The mean of the values that are not NaN; NaN, without a warning, where there are none."""
+    known = ~np.isnan(values)
+    if known.all() and values.shape[axis]:
+        return values.mean(axis)
+    count = known.sum(axis)
+    return np.where(count > 0, np.where(known, values, 0).sum(axis) / count.clip(1), np.nan)

@@ -1,0 +1,50 @@
+"""What each camera saw of one person: the common ground of the camera check and of the evidence."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..body.skeleton import KEYPOINT_POINTS, LIMB_KEYPOINTS
+from ..take import Take, Track
+from .positions import known_mean
+from .residuals import frame_step, nearest_rows, owners_of, points_at, ray_miss
+
+LIMB_POINTS = KEYPOINT_POINTS[LIMB_KEYPOINTS]
+# A detection that the tracker gave to nobody may still show a person whom its rays pass this near.
+ADOPT_M = 0.4
+# A frame speaks for the times within this share of a step: a little over half, as clocks wobble.
+REACH_STEPS = 0.6
+
+
+def detections_of(take: Take, view: int, track: Track, time: Floats) -> Ints:
+    """The row of a view's detection of a person at each time, or -1."""
+    detected = take.views[view].detections.time
+    own = np.flatnonzero(owners_of(take, view) == track.person)
+    return np.append(own, -1)[nearest_rows(detected[own], time, REACH_STEPS * frame_step(detected))]
+
+
+def with_orphans_adopted(take: Take) -> Take:
+    """The take with each unowned detection given to a nearby person who has none from that camera.
+
+    The tracker drops what disagrees with it, which is the very evidence that a diagnosis needs.
+    """
+    return replace(take, owners=tuple(_adopt(take, view) for view in range(len(take.views))))
+
+
+def _adopt(take: Take, view: int) -> Ints:
+    owners = owners_of(take, view).copy()
+    orphans = np.flatnonzero(owners < 0)
+    detections = take.views[view].detections[orphans]
+    keypoints = detections.keypoints[:, LIMB_KEYPOINTS]
+    origin, direction = take.views[view].camera.rays(detections.time, keypoints[..., :2])
+    direction[keypoints[..., 2] <= 0] = np.nan
+    best = np.full(len(orphans), ADOPT_M)
+    for track in take.tracks:
+        rows = np.flatnonzero(track.covers(detections.time))
+        rows = rows[detections_of(take, view, track, detections.time[rows]) < 0]
+        points = points_at(track, detections.time[rows], LIMB_POINTS)[0]
+        miss = known_mean(ray_miss(direction[rows], points - origin[rows, None]), 1)
+        nearer = miss < best[rows]
+        best[rows[nearer]], owners[orphans[rows[nearer]]] = miss[nearer], track.person
+    return owners

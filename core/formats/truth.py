@@ -1,0 +1,78 @@
+"""Truth files: an .npz with `time`, `person`, and `keypoints` or `joints`. A result file is one too."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..analysis.positions import Positions
+from ..body.skeleton import COCO, JOINTS
+from ..take import Take
+from .npz import read_npz
+from .result import VERSION, Checked, read_result
+
+_KEYS = {"version", "time", "person", "joints", "keypoints", "floor_height", "visible", "partial"}
+_REMEDY = "Save `time` (N), `person` (N), and `keypoints` (N, 17, 3) or `joints` (N, 24, 3) with numpy.savez"
+
+
+def read_positions(path: Path) -> Positions:
+    """The points in a truth file or a result, or in any motion that `lamp-mocap convert` reads."""
+    if path.suffix.lower() == ".npz" and "time" in (arrays := read_npz(path, _KEYS.__contains__)):
+        return positions_from_arrays(arrays, path)
+    return read_run(path)[0]
+
+
+def read_run(path: Path) -> tuple[Positions, Take | None]:
+    """The same points, and the whole take if the file holds one."""
+    keys = _KEYS | {"poses"}
+    if path.suffix.lower() == ".npz" and "time" in (arrays := read_npz(path, keys.__contains__)):
+        positions = positions_from_arrays(arrays, path)
+        if not keys - {"visible", "partial"} <= arrays.keys():
+            return positions, None
+        take = read_result(path)
+        return replace(positions, lowest_sole=Positions.of(take).lowest_sole), take
+    from .motions import read_motion
+
+    take = read_motion(path)
+    return replace(Positions.of(take), name=str(path)), take
+
+
+def positions_from_arrays(arrays: dict[str, Any], path: Path) -> Positions:
+    file = Checked(arrays, path, _REMEDY)
+    if "version" in arrays and (version := int(file.get("version"))) > VERSION:
+        cause = f"is in format version {version}, and this release reads up to {VERSION}"
+        raise Checked(arrays, path, "Update LAMP Mocap").error(cause)
+    time = file.get("time", -1).astype(float)
+    person = file.get("person", len(time)).astype(int)
+    order = np.lexsort((time, person))
+    time, person = time[order], person[order]
+    if (twice := (np.diff(time) == 0) & (np.diff(person) == 0)).any():
+        raise file.error(f"person {person[twice.argmax()]} has two rows for {time[twice.argmax()]:g} s")
+
+    def points(key: str, count: int) -> Any:
+        if key not in arrays:
+            return None
+        values = file.get(key, len(time), count, 3, finite=False)[order].astype(float, copy=False)
+        values[~np.isfinite(values).all(-1)] = np.nan
+        return None if len(time) and np.isnan(values).all() else values
+
+    joints, keypoints = points("joints", JOINTS), points("keypoints", COCO)
+    if joints is None and keypoints is None:
+        raise file.error("has neither `keypoints` nor `joints`, or they are all NaN")
+    return Positions(
+        str(path),
+        time,
+        person,
+        joints,
+        keypoints,
+        float(file.get("floor_height")) if "floor_height" in arrays else None,
+        file.get("visible", len(time), kinds="biuf")[order] > 0 if "visible" in arrays else None,
+        "partial" in arrays and bool(file.get("partial", kinds="biu")),
+    )
+
+
+def positions_arrays(positions: Positions) -> dict[str, Any]:
+    """What a truth file of these positions holds."""
+    values = {key: getattr(positions, key) for key in _KEYS - {"version"}}
+    return {"version": VERSION} | {key: value for key, value in values.items() if value is not None}
