@@ -66,7 +66,7 @@ def read_aria(path: Path) -> Rig:
         tuple(replace(camera, trajectory=trajectory) for camera in cameras.values()),
         up=up if trajectory else None,
         point_cloud=_read_points(cloud) if cloud else None,
-        lacks="" if trajectory else f"{TRAJECTORIES[0]}, which Meta's Machine Perception Services make",
+        lacks="" if trajectory else f"the {TRAJECTORIES[0]} from Meta's Machine Perception Services",
     )
 
 

@@ -60,7 +60,20 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
         )
     if options.redetect:
         rig = replace(rig, keypoints={})
-    views, notes = _read_views(rig, part(progress, 0, 0.9))
+    if rig.lacks and (rig.keypoints or options.detect):
+        raise InputError(rig.source, "comes with no poses for its cameras", f"Put {rig.lacks} beside it")
+    unseen = [
+        k for k, c in enumerate(rig.cameras) if options.detect and c.video and c.name not in rig.keypoints
+    ]
+    views, notes = _read_views(rig, part(progress, 0, 0.02 if unseen else 1))
+    if unseen:
+        from ..detection.videos import detect_people
+
+        cameras, up = [views[k].camera for k in unseen], None if rig.up is None else np.array(rig.up)
+        for k, found in zip(
+            unseen, detect_people(cameras, up, options, part(progress, 0.02, 1)), strict=True
+        ):
+            views[k] = View(views[k].camera, found)
     capture = Capture(rig.name, tuple(views), rig.floor_height, rig.point_cloud, (*rig.notes, *notes))
     capture = _on_trajectories(capture, rig.source)
     return capture if rig.up is None else moved(capture, np.array(rig.up))

@@ -33,7 +33,7 @@ class Footage(ABC):
     """Open it with `open_footage`. Frames are quickest to read in order."""
 
     def __init__(self, camera: Camera, path: Path) -> None:
-        self.camera, self.path = camera, path
+        self.camera, self.path, self.files = camera, path, [path]
 
     @cached_property
     @abstractmethod

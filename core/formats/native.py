@@ -103,7 +103,10 @@ def _refuse_slips(entry: Entry, known: tuple[str, ...]) -> None:
 
 
 def write_capture(capture: Capture, folder: Path) -> None:
-    """Footage stays where it is. capture.toml is written last, so a folder that has one is whole."""
+    """Footage stays where it is, and a camera with footage but no detections is left to the detector.
+
+    capture.toml is written last, so a new folder that has one is whole.
+    """
     top: dict[str, Any] = {"version": VERSION, "up": "z", "floor_height": capture.floor_height}
     if capture.point_cloud is not None:
         top["point_cloud"] = "points.csv"
@@ -117,8 +120,10 @@ def write_capture(capture: Capture, folder: Path) -> None:
         while stem.lower() in {*stems, "", "points"}:
             stem += f"-{index}"
         stems.add(stem.lower())
-        with replacing(folder / f"{stem}.csv") as scratch:
-            write_keypoint_table(view.detections, camera.time_offset_s, scratch)
+        keypoints = f"{stem}.csv" if len(view.detections) or not camera.video else None
+        if keypoints:
+            with replacing(folder / keypoints) as scratch:
+                write_keypoint_table(view.detections, camera.time_offset_s, scratch)
         if camera.trajectory is not None and id(camera.trajectory) not in trajectories:
             trajectories[id(camera.trajectory)] = f"{stem}.tum" if trajectories else "rig.tum"
             with replacing(folder / trajectories[id(camera.trajectory)]) as scratch:
@@ -128,7 +133,7 @@ def write_capture(capture: Capture, folder: Path) -> None:
             **{key: getattr(lens, key) for key in ("model", "size", "focal", "center", "distortion")},
             "T_rig_cam": camera.T_rig_cam,
             "trajectory": trajectories.get(id(camera.trajectory)),
-            "keypoints": f"{stem}.csv",
+            "keypoints": keypoints,
             "video": camera.video and Path(os.path.relpath(camera.video, folder)).as_posix(),
             "time_offset": camera.time_offset_s or None,
             "frame_rate": camera.frame_rate if camera.video and not camera.video.suffix else None,

@@ -20,7 +20,7 @@ def levelling(up: Floats) -> Floats:
 
 
 def moved(capture: Capture, up: Floats = UP, scale: float = 1.0) -> Capture:
-    """The capture with `up` turned to +Z and all lengths multiplied. A stated floor is measured along `up`."""
+    """The capture with `up` turned to +Z and all lengths multiplied. A stated floor lies along `up`."""
     if scale == 1 and (up == UP).all():
         return capture
     turn = levelling(up)

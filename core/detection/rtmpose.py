@@ -1,0 +1,60 @@
+"""OpenMMLab's RTMPose, with YOLOX to find people, as their ONNX exports take and give values."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Floats
+from ..body.skeleton import COCO
+from ..errors import InputError
+from ..formats.footage import Image
+from ..formats.keypoints.sightings import our_keypoints
+from .detector import Detector, Pose
+
+MIN_BOX_SCORE = 0.3
+MARGIN = 1.25
+MEAN, DEVIATION = np.array([(123.675, 116.28, 103.53), (58.395, 57.12, 57.375)], np.float32)
+# Scores are peaks of a distribution, not probabilities: below this is noise, and twice it is a person.
+NOISE_SCORE = 0.3
+# The box of the keypoints is this much smaller than the box of the body.
+BODY_MARGIN = 1.15
+
+
+class RTMPose(Detector):
+    halvings, searches_per_frame = 0, 0.2  # YOLOX sees small people, and costs ten times what RTMPose does
+
+    def __init__(self, finder: Path, landmarks: Path, threads: int) -> None:
+        super().__init__(finder, landmarks, threads)
+        for network in (self.finder, self.landmarks):
+            if len(network.shape) != 4 or not all(isinstance(size, int) for size in network.shape[1:]):
+                raise InputError(
+                    network.path, "takes no image of a fixed size", "Use the author's ONNX export"
+                )
+        self.search_px, (self.pose_px, self.width_px) = self.finder.shape[2], self.landmarks.shape[2:]
+
+    def find(self, image: Image) -> Floats:
+        boxes = self.finder(image[..., ::-1].transpose(2, 0, 1).astype(np.float32))[0]
+        if boxes.shape[-1] != 5:
+            raise InputError(
+                self.finder.path, "is not YOLOX with NMS built in", "Use the author's ONNX export"
+            )
+        corners = boxes[boxes[:, 4] > MIN_BOX_SCORE, :4].reshape(-1, 2, 2) * (2 / self.search_px) - 1
+        return np.reshape([self._framing(box, MARGIN) for box in corners], (-1, 2, 2))
+
+    def pose(self, image: Image) -> Pose:
+        left = (self.pose_px - self.width_px) // 2
+        across, down = self.landmarks(
+            ((image[:, left : left + self.width_px] - MEAN) / DEVIATION).transpose(2, 0, 1)
+        )
+        bins_per_px = down.shape[-1] / self.pose_px
+        pixels = np.stack([across.argmax(-1), down.argmax(-1)], -1) / bins_per_px + (left, 0)
+        scores = ((across.max(-1) + down.max(-1)) / 2).clip(0, 1)
+        points = np.column_stack([(pixels + 0.5) * (2 / self.pose_px) - 1, scores * (scores > NOISE_SCORE)])
+        keypoints = our_keypoints(points[None], self.landmarks.path)[0]
+        presence = float(np.sort(scores[:COCO])[COCO // 2 :].mean() / (2 * NOISE_SCORE)) ** 2
+        return Pose(keypoints, min(presence, 1), self._framing(points[:COCO, :2], MARGIN * BODY_MARGIN))
+
+    def _framing(self, points: Floats, margin: float) -> Floats:
+        low, high = points.min(0), points.max(0)
+        height = margin * ((high - low) * (self.pose_px / self.width_px, 1)).max()
+        return (low + high) / 2 + [(0, 0), (0, -height / 2)]

@@ -1,0 +1,136 @@
+"""Detecting people in each camera's footage: cameras side by side, with what is done kept in a cache."""
+
+import hashlib
+import os
+import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..body.skeleton import KEYPOINTS
+from ..capture import Camera, Detections
+from ..errors import InputError
+from ..files import replacing
+from ..formats.footage import Footage, open_footage
+from ..formats.npz import read_npz
+from ..formats.options import CaptureOptions
+from ..progress import Progress
+from . import weights
+from .blazepose import BlazePose
+from .detector import Detector
+from .follow import Follower, Memory
+from .rtmpose import RTMPose
+
+# Raise it when the same footage would give other detections, so that cached ones are not used.
+CACHE_VERSION = 1
+SAVE_EVERY_S = 3.0
+# The tracker solves at 30 Hz. Of faster footage, every second or third frame is enough.
+MIN_RATE_HZ = 24
+
+
+@dataclass
+class _Job:
+    footage: Footage
+    frames: Ints  # those to look at
+    file: Path
+    memory: Memory
+    done: int = 0
+    counts: list[int] = field(default_factory=list)  # of people in each frame that is done
+    keypoints: list[Floats] = field(default_factory=lambda: [np.zeros((0, KEYPOINTS, 3), np.float32)])
+
+
+def detect_people(
+    cameras: Sequence[Camera], up: Floats | None, options: CaptureOptions, progress: Progress
+) -> list[Detections]:
+    """The detections in each camera's footage. `up` is the world's vertical, if it is known."""
+    cache = options.cache or default_cache()
+    kind, files = _choose_detector(options, cache, progress)
+    jobs = [_resume(camera, up, files, cache) for camera in cameras]
+    if unfinished := [job for job in jobs if job.done < len(job.frames)]:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        workers = min(cores, len(unfinished))
+        detector, stop = kind(*files, threads=cores // workers), Event()
+        with ThreadPoolExecutor(workers) as pool:
+            try:
+                running = {pool.submit(_run, job, detector, up is not None, stop) for job in unfinished}
+                while running:
+                    progress("Detecting people", sum(j.done for j in jobs) / sum(len(j.frames) for j in jobs))
+                    finished, running = wait(running, 0.2, FIRST_EXCEPTION)
+                    for future in finished:
+                        future.result()
+            finally:
+                stop.set()
+    return [_detections(job) for job in jobs]
+
+
+def default_cache() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("lamp-mocap", appauthor=False)
+
+
+def _choose_detector(
+    options: CaptureOptions, cache: Path, progress: Progress
+) -> tuple[type[Detector], tuple[Path, Path]]:
+    if options.detector == "blazepose":
+        return BlazePose, weights.blazepose_files(cache, options.online, progress)
+    if options.detector == "rtmpose":
+        return RTMPose, weights.rtmpose_files(cache, options.online, progress)
+    return RTMPose, weights.rtmpose_files_in(Path(options.detector))
+
+
+def _resume(camera: Camera, up: Floats | None, models: Sequence[Path], cache: Path) -> _Job:
+    """The camera's job, as far as an earlier run got with the same footage, lens, poses and models."""
+    footage = open_footage(camera)
+    times = footage.times
+    rate = 1 / np.median(np.diff(times)) if len(times) > 1 else 1
+    frames = np.arange(0, len(times), max(1, int(rate / MIN_RATE_HZ + 0.01)))
+    frames = frames[camera.is_posed(times[frames] + camera.time_offset_s)]
+    stamps = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in (*footage.files, *models)]
+    turns = camera.T_world_cam(times[frames] + camera.time_offset_s)[:, :3, :3]
+    identity = repr((CACHE_VERSION, camera.name, camera.lens, up, stamps)).encode()
+    key = hashlib.sha256(identity + frames.tobytes() + turns.round(4).tobytes()).hexdigest()[:32]
+    memory = Memory(np.zeros((0, 2, 3)), np.zeros(3) if up is None else up)
+    job = _Job(footage, frames, cache / "detections" / f"{key}.npz", memory)
+    with suppress(InputError):  # missing or damaged: start again
+        saved = read_npz(job.file)
+        job.memory = Memory(saved["windows"], saved["up"], int(saved["searches"]))
+        job.done, job.counts, job.keypoints = (
+            len(saved["counts"]),
+            saved["counts"].tolist(),
+            [saved["keypoints"]],
+        )
+    return job
+
+
+def _run(job: _Job, detector: Detector, knows_up: bool, stop: Event) -> None:
+    camera = job.footage.camera
+    turns = camera.T_world_cam(job.footage.times[job.frames] + camera.time_offset_s)[:, :3, :3]
+    follower = Follower(detector, camera.lens, job.memory, knows_up)
+    due = time.monotonic() + SAVE_EVERY_S
+    while job.done < len(job.frames) and not stop.is_set():
+        found = follower.step(job.footage.frame(int(job.frames[job.done])), turns[job.done], job.done)
+        job.keypoints.append(found.astype(np.float32))
+        job.counts.append(len(found))
+        job.done += 1
+        if (now := time.monotonic()) > due or job.done == len(job.frames) or stop.is_set():
+            _save(job)
+            due = now + max(SAVE_EVERY_S, 100 * (time.monotonic() - now))
+
+
+def _save(job: _Job) -> None:
+    job.keypoints = [np.concatenate(job.keypoints)]
+    # A cache that cannot be written costs only the chance to resume.
+    with suppress(InputError), replacing(job.file) as scratch:
+        np.savez(scratch, counts=job.counts, keypoints=job.keypoints[0], **vars(job.memory))
+
+
+def _detections(job: _Job) -> Detections:
+    times = job.footage.times[job.frames] + job.footage.camera.time_offset_s
+    return Detections(np.repeat(times, job.counts), np.concatenate(job.keypoints))

@@ -1,0 +1,95 @@
+"""Upright, undistorted square views into a camera's image, which is all that the networks ever see.
+
+A window is two unit rays [2, 3]: through its centre, and through the middle of its top edge. It projects
+stereographically. That is a pinhole for someone far away, and keeps the proportions of someone very near.
+Places in a window run from -1 to 1, rightward and downward.
+"""
+
+import cv2
+import numpy as np
+
+from ..arrays import Floats, cross, dot, norm, unit
+from ..formats.footage import Image
+from ..geometry.lens import Lens
+
+# The lens is evaluated once in this many pixels of a window, and interpolated between.
+GRID_PX = 8
+# A window that spans more than twice this angle shows people too bent to recognise.
+MAX_SEARCH_ANGLE = np.radians(50)
+# Neighbouring search windows start this share of a window apart.
+SEARCH_STRIDE = 0.7
+
+
+def rays_through(window: Floats, places: Floats) -> Floats:
+    """Unit rays [..., 3] through places [..., 2]."""
+    axes, reach = _frame(window)
+    flat = places * reach
+    squared = dot(flat, flat)[..., None]
+    return np.concatenate([2 * flat, 1 - squared], -1) / (1 + squared) @ axes
+
+
+def places_of(window: Floats, rays: Floats) -> Floats:
+    axes, reach = _frame(window)
+    local = rays @ axes.T
+    return local[..., :2] / (1 + local[..., 2:]).clip(1e-9) / reach
+
+
+def _frame(window: Floats) -> tuple[Floats, float]:
+    """The window's right, down and forward as rows, and the tangent of half the angle to its edge."""
+    center, top = window
+    down = unit(center * dot(center, top) - top)
+    return np.stack([cross(down, center), down, center]), float(norm(center - top) / norm(center + top))
+
+
+def upright(center: Floats, up: Floats, half_angle: float) -> Floats:
+    """The window around a ray whose top is toward `up`."""
+    up = up + 1e-6 * np.array([0.3, -0.9, 0.1])  # so that looking straight down has a top too
+    return np.stack(
+        [center, center * np.cos(half_angle) + unit(up - center * dot(center, up)) * np.sin(half_angle)]
+    )
+
+
+def search_areas(lens: Lens, halvings: int) -> list[list[tuple[Floats, float]]]:
+    """The centres and half angles of windows that cover the image: coarsely, and then ever more finely."""
+    size = np.array(lens.size, float)
+    side = min(
+        size.max(), 2 * lens.focal[0] * (MAX_SEARCH_ANGLE if lens.is_fisheye else np.tan(MAX_SEARCH_ANGLE))
+    )
+    levels = []
+    for _ in range(halvings + 1):
+        counts = 1 + np.ceil((size - 1.15 * side).clip(0) / (SEARCH_STRIDE * side)).astype(int)
+        spans = (size - side) / 2 * (counts > 1)
+        xs, ys = (np.linspace(-span, span, count) for span, count in zip(spans, counts, strict=True))
+        centers = lens.unproject(np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2) + size / 2)
+        half = side / 2 / lens.focal[0]
+        levels.append(
+            [(ray, half if lens.is_fisheye else np.arctan(half)) for ray in centers if np.isfinite(ray[0])]
+        )
+        side *= 0.56
+    return levels
+
+
+class Picture:
+    """One frame, to cut windows out of."""
+
+    def __init__(self, image: Image, lens: Lens) -> None:
+        self.lens = lens
+        self._pyramid = [image]
+
+    def cut(self, window: Floats, side: int) -> Image:
+        """[side, side, 3], black outside the image. The window is in the camera's frame."""
+        cells = -(-side // GRID_PX)
+        ticks = (np.arange(-1, cells + 1) + 0.5) * (2 * GRID_PX / side) - 1  # a cell wider on every side
+        grid = self.lens.project(rays_through(window, np.stack(np.meshgrid(ticks, ticks), -1)))
+        step = 4 * _frame(window)[1] * self.lens.focal[0] / side  # of the image, per pixel of the window
+        level = int(np.clip(np.log2(step) + 0.25, 0, np.log2(min(self.lens.size) / 8).clip(0)))
+        grid = np.nan_to_num((grid + 0.5) / 2**level - 0.5, nan=-3e4).clip(-3e4, 3e4).astype(np.float32)
+        dense = cv2.resize(grid, None, fx=GRID_PX, fy=GRID_PX)[GRID_PX:, GRID_PX:][:side, :side]
+        return np.asarray(cv2.remap(self._halved(level), dense, None, cv2.INTER_LINEAR), np.uint8)  # type: ignore[call-overload]
+
+    def _halved(self, times: int) -> Image:
+        """Sampling a large person straight from the image would alias."""
+        while len(self._pyramid) <= times:
+            smaller = cv2.resize(self._pyramid[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            self._pyramid.append(np.asarray(smaller, np.uint8))
+        return self._pyramid[times]
