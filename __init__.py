@@ -2,3 +2,16 @@
 
 This file must not import bpy: the command line and the background jobs load the package without Blender.
 """
+
+
+def register() -> None:
+    """Add the extension to Blender. Scripts call this before they use `addon` or the operators."""
+    from .addon import registration
+
+    registration.register()
+
+
+def unregister() -> None:
+    from .addon import registration
+
+    registration.unregister()

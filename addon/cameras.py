@@ -1,0 +1,73 @@
+"""The rig's cameras as objects. Moving ones are children of an empty that carries their rig's trajectory."""
+
+from collections.abc import Sequence
+
+import bpy
+import numpy as np
+from bpy.types import Collection, Object, Scene
+from mathutils import Matrix
+
+from ..core.capture import Camera
+from ..core.geometry.lens import Lens
+from ..core.geometry.rotations import continuous
+from ..core.geometry.trajectory import Trajectory
+from .keys import new_action, write_keys
+from .lenses import TOLERANCE_PX, set_lens
+from .placement import Placement
+from .takes import CAMERA, RIG, new_object, properties
+
+# Between OpenCV's camera axes and Blender's, in either direction.
+FLIP = np.diag([1.0, -1, -1, 1])
+# A headset logs its pose at 1 kHz. Keys at this rate follow a head to a fifth of a milliradian.
+KEY_RATE_HZ = 120
+
+
+def build_cameras(take: Collection, cameras: Sequence[Camera], placement: Placement) -> list[str]:
+    """Returns a note on the lenses that Blender cannot follow, if there are any."""
+    rigs: dict[int, Object] = {}
+    misses = []
+    for index, camera in enumerate(cameras):
+        data = bpy.data.cameras.new(camera.name)
+        if (error := set_lens(data, camera.lens)) > TOLERANCE_PX:
+            misses.append(f"{camera.name} by {error:.1f} px")
+        data.display_size = (0.3 if camera.trajectory is None else 0.08) * placement.units_per_m
+        data.clip_start, data.clip_end = 0.02 * placement.units_per_m, 1000 * placement.units_per_m
+        obj = new_object(take, camera.name, data, CAMERA, index)
+        properties(obj).image_size = _image_size(camera.lens)
+        pose = camera.T_rig_cam @ FLIP
+        if camera.trajectory is None:
+            pose[:3, 3] = placement.to_scene(pose[:3, 3])
+        else:
+            if id(camera.trajectory) not in rigs:
+                rigs[id(camera.trajectory)] = _build_rig(take, len(rigs), camera.trajectory, placement)
+            obj.parent = rigs[id(camera.trajectory)]
+            pose[:3, 3] *= placement.units_per_m
+        obj.rotation_mode = "QUATERNION"
+        obj.matrix_basis = Matrix(pose.tolist())
+    note = f"At worst, Blender's lenses miss {', '.join(misses)}. Tracking and overlays use the exact ones."
+    return [note] if misses else []
+
+
+def _build_rig(take: Collection, index: int, path: Trajectory, placement: Placement) -> Object:
+    rig = new_object(take, "Rig", None, RIG, index)
+    rig.empty_display_size, rig.rotation_mode = 0.05 * placement.units_per_m, "QUATERNION"
+    step_s = np.median(np.diff(path.time)) if len(path.time) > 1 else 1
+    rows = np.arange(len(path.time))
+    rows = np.union1d(rows[:: max(int(1 / (KEY_RATE_HZ * step_s)), 1)], rows[-1:])
+    frames, curves = placement.frame(path.time[rows]), new_action(rig, rig.name)
+    write_keys(curves, "location", frames, placement.to_scene(path.position[rows]))
+    write_keys(curves, "rotation_quaternion", frames, np.roll(continuous(path.quat_xyzw[rows]), 1, 1))
+    return rig
+
+
+def _image_size(lens: Lens) -> tuple[float, float, float]:
+    return *lens.size, lens.focal[0] / lens.focal[1]
+
+
+def look_through(scene: Scene, camera: Object) -> None:
+    """Make one of a take's cameras the scene's. Resolution and pixel aspect are part of a lens, but Blender
+    keeps them in the scene, so they are set too."""
+    width, height, fx_over_fy = properties(camera).image_size
+    scene.camera, render = camera, scene.render
+    render.resolution_x, render.resolution_y, render.resolution_percentage = round(width), round(height), 100
+    render.pixel_aspect_x, render.pixel_aspect_y = max(1, 1 / fx_over_fy), max(1, fx_over_fy)

@@ -1,0 +1,127 @@
+"""A take in the scene: building it, reading it back as it is now animated, and changing its people.
+
+Takes go in and come out in the capture's own world and on its clock. `takes.placement_of` converts to frames
+and to Blender's world.
+"""
+
+import json
+import math
+from dataclasses import replace
+
+import bpy
+import numpy as np
+from bpy.types import Collection, Object, Scene
+
+from ..core.errors import InputError
+from ..core.take import Take, Track
+from .armatures import build_armature, key_track, read_track
+from .bodies import build_body
+from .cameras import build_cameras, look_through
+from .floor import build_floor, floor_height
+from .placement import Placement, frame_rate, units_per_metre
+from .storage import store_take, stored_take
+from .takes import (
+    BODY,
+    CAMERA,
+    PERSON,
+    members,
+    new_take,
+    placement_of,
+    properties,
+    remove_objects,
+    remove_take,
+    takes_in,
+)
+
+MAX_FRAME = 1_048_574  # Blender's
+# A take that starts within this of zero keeps its clock and its world; further ones are moved.
+NEAR_S, NEAR_M = 600.0, 100.0
+# Proportions that differ by less than this are the same body.
+SAME_BODY_M = 1e-4
+
+
+def build_take(take: Take, placement: Placement | None = None) -> Collection:
+    """Add `take` to the current scene as a new collection, and make it the active take."""
+    scene = bpy.context.scene
+    assert scene
+    placement = placement or place(take, scene)
+    first, last = (placement.frame(time) if take.tracks else 1 for time in take.time_range)
+    if last > MAX_FRAME:
+        cause = f"would end at frame {last:.0f}, and Blender's last is {MAX_FRAME}"
+        raise InputError(take.name, cause, "Lower the scene's frame rate, or split the capture")
+    is_first_animation = not any(obj.animation_data for obj in scene.objects)
+    collection = new_take(take.name, placement, scene)
+    try:
+        store_take(collection, take)
+        build_floor(collection, take, placement)
+        notes = build_cameras(collection, [view.camera for view in take.views], placement)
+        properties(collection).notes = "\n".join([*take.notes, *notes])
+        for track in take.tracks:
+            write_track(collection, track)
+    except BaseException:
+        remove_take(collection)
+        raise
+    properties(scene).take = collection
+    if scene.camera is None and take.views:
+        look_through(scene, members(collection, CAMERA)[0])
+    if take.tracks:
+        _show_frames(scene, math.ceil(first - 0.01), math.floor(last + 0.01), keep=not is_first_animation)
+    return collection
+
+
+def _show_frames(scene: Scene, first: int, last: int, keep: bool) -> None:
+    """Set the playback range, or only widen it if it was chosen for other animation."""
+    if keep:
+        first, last = min(first, scene.frame_start), max(last, scene.frame_end)
+    scene.frame_start, scene.frame_end = first, max(first, last)
+    scene.frame_set(min(max(scene.frame_current, scene.frame_start), scene.frame_end))
+
+
+def place(take: Take, scene: Scene) -> Placement:
+    """Where `take` belongs. It shares a moved clock or world with a nearby take, so that the two line up."""
+    fps, others = frame_rate(scene), [placement_of(other) for other in takes_in(scene)]
+    seen = [view.detections.time[0] for view in take.views if len(view.detections)]
+    first = take.time_range[0] if take.tracks else min(seen, default=0.0)
+    zeros = [0.0, *(other.start_s for other in others)]
+    zero = next((zero for zero in zeros if -1 / fps < first - zero < NEAR_S), first)
+    # Less than a frame is given up for the first key to sit on a whole frame.
+    start_s = first - max(round((first - zero) * fps), 0) / fps
+
+    spots = [track.pelvis[0] for track in take.tracks]
+    spots = spots or [view.camera.T_world_cam(np.array([first]))[0, :3, 3] for view in take.views]
+    spot = np.append(np.median(spots, 0)[:2] if spots else (0, 0), take.floor_height)
+    origins = [(0.0, 0.0, 0.0), *(other.origin for other in others)]
+    origin = next((o for o in origins if math.dist(o, spot) < NEAR_M), tuple(spot.round().tolist()))
+    return Placement(float(start_s), fps, origin, units_per_metre(scene))
+
+
+def read_take(collection: Collection) -> Take:
+    """The take with its people and its floor as they now are. Cameras and detections are as tracked."""
+    placement, take = placement_of(collection), stored_take(collection)
+    tracks = [read_track(armature, placement) for armature in members(collection, PERSON).values()]
+    take = replace(take, tracks=tuple(track for track in tracks if track is not None))
+    height = floor_height(collection)
+    if height is None or abs(height - take.floor_height) < 1e-5:
+        return take
+    return replace(take, floor_height=height, floor_source="given")
+
+
+def write_track(collection: Collection, track: Track) -> Object:
+    """Replace a person's animation, or add the person. New proportions get a new armature and body."""
+    placement, armature = placement_of(collection), members(collection, PERSON).get(track.person)
+    if armature is None or not _has_proportions(armature, track):
+        remove_person(collection, track.person)
+        armature = build_armature(collection, track, placement)
+        build_body(collection, armature, track.rest_points, placement)
+    key_track(armature, track, placement)
+    return armature
+
+
+def _has_proportions(armature: Object, track: Track) -> bool:
+    rest = np.array(json.loads(properties(armature).rest_points)) * armature.matrix_world.median_scale
+    return np.allclose(rest, track.rest_points, rtol=0, atol=SAME_BODY_M)
+
+
+def remove_person(collection: Collection, person: int) -> None:
+    found = (members(collection, role).get(person) for role in (BODY, PERSON))
+    remove_objects([obj for obj in found if obj is not None])

@@ -1,0 +1,24 @@
+"""The child process of a job in Blender (addon/jobs.py): one command, which ends if Blender does."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+import threading
+
+from .main import main
+
+
+def _end_with_parent() -> None:
+    """Blender holds our standard input open for as long as it lives."""
+    os.read(0, 1)
+    shutil.rmtree(os.environ["LAMP_MOCAP_SCRATCH"], ignore_errors=True)
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    sys.exit(main(json.loads(os.environ["LAMP_MOCAP_ARGUMENTS"])))
