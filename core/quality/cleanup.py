@@ -54,7 +54,9 @@ def clean_take(
 def clean_figure(figure: Figure, ground: Ground, thresholds: Thresholds, scope: Scope) -> Figure:
     if scope.person not in (None, figure.person):
         return figure
-    spans = [_clean_span(figure[rows], ground, thresholds, scope) for rows in figure.spans()]
+    spans = [figure[rows] for rows in figure.spans()]
+    for _ in range(2):  # now and then a fix uncovers another fault
+        spans = [_clean_span(span, ground, thresholds, scope) for span in spans]
     joints, turns, contacts = (
         np.concatenate([getattr(span, name) for span in spans]) for name in ("joints", "turns", "contacts")
     )

@@ -33,9 +33,9 @@ SHORTEST_S = 0.09
 HOVER_S = 0.25
 # Between two stances, a foot that rises less than this and goes no further than this was dragged.
 DRAG_LIFT_M, DRAG_LENGTH_M = 0.004, 0.35
-# A frame in which a point moves this many times faster than in its stance's calmest quarter is a landing or lift.
+# A point that moves this many times faster than in its stance's calmest quarter is landing or lifting.
 EDGE_RATIO = 4
-# So is one in which it is this much higher.
+# So is one that is this much higher than in most of its stance.
 EDGE_LIFT_M = 0.008
 
 

@@ -16,8 +16,8 @@ from .settings import Thresholds
 from .signals import lasting
 
 BODY_JOINTS = [joint for joint in range(JOINTS) if joint not in ANKLES + BALLS]
-# In place, the pelvis stays within this many leg lengths while feet take steps that run back faster than this.
-IN_PLACE_RANGE, IN_PLACE_M_S = 0.3, 0.2
+# In place, the pelvis stays within the first of these, in leg lengths, while each foot runs back the second.
+IN_PLACE_RANGE, IN_PLACE_STRIDE = 0.3, 0.35
 # Pops and jitter are judged at about this rate, whatever the motion's own.
 FRAME_S = 1 / 30
 # A step of a pop must also stand out by this much from how the joint's steps change before and after it:
@@ -60,11 +60,11 @@ class Faults:
     def in_place(self) -> bool:
         """Whether this is a walk or a run with its travel taken out, whose planted feet are meant to move."""
         figure, lasts = self.figure, self.contacts[:-1] & self.contacts[1:]
-        moves = norm(np.diff(figure.contact_points[..., :2], axis=0))[lasts]
-        stays = norm(np.ptp(figure.joints[:, 0, :2], axis=0)) < IN_PLACE_RANGE * figure.leg_length
-        return bool(
-            stays and len(moves) and moves.mean() > IN_PLACE_M_S * figure.step_s and not lasts.all(0).any()
-        )
+        if norm(np.ptp(figure.joints[:, 0, :2], axis=0)) > IN_PLACE_RANGE * figure.leg_length:
+            return False
+        as_faced = (np.diff(figure.contact_points, axis=0) * lasts[..., None]) @ figure.turns[1:, 0]
+        run_back = norm(as_faced.sum(0)).reshape(2, 2).max(0)
+        return bool(run_back.min() > IN_PLACE_STRIDE * figure.leg_length)
 
     @cached_property
     def point_speed(self) -> Floats:

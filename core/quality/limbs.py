@@ -20,7 +20,7 @@ SHOULDERS, ELBOWS, WRISTS, HANDS = (
 TRUNK = [joint for joint in BODY_JOINTS if joint not in WRISTS + HANDS]
 # Lifts and pulls are rounded off over this long.
 ROUNDING_S = 0.07
-# A leg that is moved keeps this bend. A straighter one pops: its last 4 mm of reach take all of these degrees.
+# A leg that is moved keeps this bend. A straighter one pops: its last 4 mm of reach take all these degrees.
 MIN_BEND_RAD = np.radians(12)
 # That bend is brought in as the foot's move grows to this.
 FULL_MOVE_M = 0.01

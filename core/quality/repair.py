@@ -142,7 +142,7 @@ def _joined(take: Take, body: Track, parts: Sequence[Track]) -> Track:
 
 
 def _fitted(track: Track, rest_points: Floats) -> Track:
-    """The motion on a body of other proportions, raised or lowered so that its soles are as high as before."""
+    """The motion on a body of other proportions, raised or lowered to keep the height of its soles."""
     if track.rest_points is rest_points:
         return track
     fitted = replace(track, rest_points=rest_points)

@@ -20,7 +20,7 @@ FIXABLE = ("penetration", "sliding", "floating", "pop", "jitter")
 class Thresholds:
     """Past these a frame is flagged. Clean-up brings flagged frames within them."""
 
-    penetration_m: float = 0.002
+    penetration_m: float = 0.001  # the skin can be a millimetre lower than the sole points
     sliding_m_s: float = 0.01
     floating_m: float = 0.01
     support_m: float = 0.08

@@ -1,0 +1,169 @@
+"""The flags of a take or a character, kept with it as `.lamp_flags`, and their markers on the timeline."""
+
+import uuid
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import bpy
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    FloatProperty,
+    IntProperty,
+    PointerProperty,
+    StringProperty,
+)
+from bpy.types import Collection, Context, Object, Scene
+
+from ..core.quality.settings import THRESHOLD_HELP, Thresholds
+from .takes import PERSON, Properties, active_take, is_take, members, properties
+
+# What is checked and cleaned: a take, or the armature of a character.
+Subject: TypeAlias = Collection | Object
+# With more markers than this the timeline is unreadable, so the longest flags get them.
+MAX_MARKERS = 300
+# The custom property of a marker that holds its list's token. Markers without it are the user's.
+OWNER = "lamp_mocap_flags"
+
+
+class FlagItem(bpy.types.PropertyGroup):
+    """Its `name` is the flag's title."""
+
+    __annotations__ = {
+        **{name: StringProperty() for name in ("kind", "part", "size")},
+        "bones": StringProperty(),  # of a foot's flag, a line each: its ankle and ball, then the other foot's
+        **{name: FloatProperty() for name in ("start", "end", "worst")},  # frames
+        "person": IntProperty(),
+        "slight": BoolProperty(),
+    }
+
+
+def _go_to_flag(flags: Properties, context: Context) -> None:
+    if context.scene and 0 <= flags.index < len(flags.entries):
+        frame = flags.entries[flags.index].worst
+        context.scene.frame_set(round(frame))
+
+
+class FlagList(bpy.types.PropertyGroup):
+    __annotations__ = {
+        "token": StringProperty(),  # empty until the first check
+        "entries": CollectionProperty(type=FlagItem),
+        "index": IntProperty(
+            name="Flag", description="Go to this flag's worst frame", default=-1, update=_go_to_flag
+        ),
+        "status": StringProperty(),
+        "figures": StringProperty(),  # of the last clean-up: a line each, with label, before and after
+    }
+
+
+class FlagSettings(bpy.types.PropertyGroup):
+    __annotations__ = {
+        "ground": PointerProperty(
+            name="Ground",
+            description="Mesh that people stand on, such as stairs or terrain. The floor applies around it",
+            type=Object,
+            poll=lambda settings, obj: obj.type == "MESH" and obj.find_armature() is None,
+        ),
+        "list_slight": BoolProperty(
+            name="Slight Flags",
+            description="List faults that are hard to see, too. Clean Up fixes them either way",
+        ),
+        "tint": BoolProperty(name="Tint Feet", description="Tint a foot while it is flagged", default=True),
+        # Plain metres, so that they mean the same at any unit scale.
+        **{
+            field: FloatProperty(
+                name=f"{field.partition('_')[0].title()} ({field.partition('_')[2].replace('_', '/')})",
+                description=text,
+                default=getattr(Thresholds, field),
+                min=1e-4,
+                step=0.1,
+                precision=3,
+            )
+            for field, text in THRESHOLD_HELP.items()
+        },
+    }
+
+
+def flags_in(subject: Any) -> Properties:
+    return subject.lamp_flags
+
+
+def flag_settings(scene: Any) -> Properties:
+    return scene.lamp_flag_settings
+
+
+def thresholds_of(scene: Scene) -> Thresholds:
+    return Thresholds(**{field: getattr(flag_settings(scene), field) for field in THRESHOLD_HELP})
+
+
+def active_subject(context: Context) -> Subject | None:
+    """The active object's armature if that is an animated character, or else the active take."""
+    obj = context.active_object
+    armature = obj and (obj if obj.type == "ARMATURE" else obj.find_armature())
+    if (
+        armature
+        and not properties(armature).role
+        and armature.animation_data
+        and armature.animation_data.action
+    ):
+        return armature
+    return active_take(context)
+
+
+def armature_of(subject: Subject, person: int) -> Object | None:
+    return members(subject, PERSON).get(person) if isinstance(subject, Collection) else subject
+
+
+def subjects_in(scene: Scene) -> list[Subject]:
+    """Those that have been checked."""
+    candidates: list[Subject] = [*filter(is_take, scene.collection.children_recursive), *scene.objects]
+    return [subject for subject in candidates if flags_in(subject).token]
+
+
+def write_markers(scene: Scene, subject: Subject, names: Sequence[str]) -> None:
+    """Mark the start of the subject's flags. Its old markers go, as do those of subjects that are gone."""
+    flags = flags_in(subject)
+    others = {flags_in(other).token for other in subjects_in(scene) if other != subject}
+    for marker in [marker for marker in scene.timeline_markers if marker.get(OWNER, "") not in {"", *others}]:
+        scene.timeline_markers.remove(marker)
+    flags.token = uuid.uuid4().hex  # anew, as a duplicate of the subject has the old one
+    longest = sorted(
+        zip(flags.entries, names, strict=True), key=lambda pair: (pair[0].slight, pair[0].start - pair[0].end)
+    )
+    for item, name in longest[:MAX_MARKERS]:
+        marker = scene.timeline_markers.new(name, frame=round(item.start))
+        marker.select, marker[OWNER] = False, flags.token
+
+
+def clear_flags(scene: Scene, subject: Subject) -> None:
+    """Empty the subject's list, and take its markers off the timeline."""
+    flags = flags_in(subject)
+    flags.entries.clear()
+    write_markers(scene, subject, [])
+    flags.token = flags.status = flags.figures = ""
+
+
+def step_flag(scene: Scene, subject: Subject, direction: int) -> None:
+    """Go to the next (1) or the previous (-1) flag, from the playhead if that was moved. It wraps around."""
+    flags = flags_in(subject)
+    frames = [round(item.worst) for item in flags.entries]
+    if 0 <= flags.index < len(frames) and frames[flags.index] == scene.frame_current:
+        flags.index = (flags.index + direction) % len(frames)
+    else:
+        order = list(range(len(frames)))[::direction]
+        flags.index = next((i for i in order if (frames[i] - scene.frame_current) * direction >= 0), order[0])
+
+
+CLASSES = (FlagItem, FlagList, FlagSettings)
+
+
+def register() -> None:
+    setattr(Scene, "lamp_flag_settings", PointerProperty(type=FlagSettings))
+    for owner in (Collection, Object):
+        setattr(owner, "lamp_flags", PointerProperty(type=FlagList))
+
+
+def unregister() -> None:
+    delattr(Scene, "lamp_flag_settings")
+    for owner in (Collection, Object):
+        delattr(owner, "lamp_flags")

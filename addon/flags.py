@@ -1,0 +1,45 @@
+"""Checking a take or a character as the scene now has it."""
+
+import bpy
+
+from ..core.quality.figure import ANKLES, BALLS
+from ..core.quality.flags import FEET, Flag, flag_figures
+from .flag_list import Subject, flag_settings, flags_in, thresholds_of, write_markers
+from .performers import Stage, read_stage
+
+# Markers have little room.
+MARKER_WORDS = {
+    "penetration": "Sink",
+    "sliding": "Slide",
+    "floating": "Float",
+    "root_jump": "Jump",
+    "close_pass": "Pass",
+}
+
+
+def check(subject: Subject, stage: Stage | None = None) -> list[Flag]:
+    """Find the subject's flags, list them, and put them on the timeline in place of its old ones."""
+    scene = bpy.context.scene
+    assert scene
+    stage = stage or read_stage(scene, subject)
+    found = flag_figures(stage.figures, stage.ground, thresholds_of(scene))
+    listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
+    bones = {performer.figure.person: performer.bones for performer in stage.performers}
+    flags, names = flags_in(subject), []
+    flags.entries.clear()
+    for flag in sorted(listed, key=lambda flag: flag.peak_time):
+        item = flags.entries.add()
+        item.name, item.size, item.slight = flag.title, flag.size, flag.slight
+        item.kind, item.part, item.person = flag.kind, flag.part, flag.person
+        item.start, item.end, item.worst = map(stage.placement.frame, (flag.start, flag.end, flag.peak_time))
+        side = ""
+        if flag.part in FEET:
+            foot, side = FEET.index(flag.part), f" {flag.part[0].upper()}"
+            joints = [pair[each] for each in (foot, 1 - foot) for pair in (ANKLES, BALLS)]
+            item.bones = "\n".join(bones[flag.person].get(joint, "") for joint in joints)
+        who = f" {flag.person}" if len(bones) > 1 else ""
+        names.append(MARKER_WORDS.get(flag.kind, flag.kind.title()) + who + side)
+    slight = f", and {len(found) - len(listed)} slight" if len(listed) < len(found) else ""
+    flags.index, flags.status = -1, f"Flags: {len(listed)}{slight}" if found else "No flags"
+    write_markers(scene, subject, names)
+    return found
