@@ -65,6 +65,7 @@ def read_aria(path: Path) -> Rig:
         "Project Aria",
         tuple(replace(camera, trajectory=trajectory) for camera in cameras.values()),
         up=up if trajectory else None,
+        is_inertial=True,
         point_cloud=_read_points(cloud) if cloud else None,
         lacks="" if trajectory else f"the {TRAJECTORIES[0]} from Meta's Machine Perception Services",
     )

@@ -9,6 +9,8 @@ from ..capture import Camera, Capture, Detections, View
 from ..errors import InputError
 from ..geometry.lens import Lens
 from ..progress import Progress, part, silent
+from ..settling import settle
+from ..settling.sync import offsets_from_lights, shifted
 from ..settling.worlds import moved
 from .calibrations import read_calibration
 from .clocks import DEFAULT_FRAME_RATE, evident_unit
@@ -62,6 +64,8 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
         rig = replace(rig, keypoints={})
     if rig.lacks and (rig.keypoints or options.detect):
         raise InputError(rig.source, "comes with no poses for its cameras", f"Put {rig.lacks} beside it")
+    if options.sync == "lights":
+        rig, progress = _synced_by_lights(rig, part(progress, 0, 0.1)), part(progress, 0.1, 1)
     unseen = [
         k for k, c in enumerate(rig.cameras) if options.detect and c.video and c.name not in rig.keypoints
     ]
@@ -76,7 +80,29 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
             views[k] = View(views[k].camera, found)
     capture = Capture(rig.name, tuple(views), rig.floor_height, rig.point_cloud, (*rig.notes, *notes))
     capture = _on_trajectories(capture, rig.source)
-    return capture if rig.up is None else moved(capture, np.array(rig.up))
+    return _settled(capture if rig.up is None else moved(capture, np.array(rig.up)), rig, options)
+
+
+def _settled(capture: Capture, rig: Rig, options: CaptureOptions) -> Capture:
+    evidence = settle.Evidence(capture)
+    if options.settle:
+        evidence = settle.undo_common_mistake(evidence)
+    if options.sync in ("auto", "keypoints"):
+        evidence = settle.synchronise(evidence, always=options.sync == "keypoints")
+    if options.settle:
+        evidence = settle.check_each_camera(evidence)
+    if options.settle and (options.height_m or not rig.is_inertial):
+        evidence = settle.settle_scale(evidence, rig.has_scale, options.height_m)
+    if options.settle and not rig.is_inertial:
+        evidence = settle.settle_vertical(evidence, is_stated=rig.up is not None)
+    return evidence.capture
+
+
+def _synced_by_lights(rig: Rig, progress: Progress) -> Rig:
+    offsets = offsets_from_lights(rig.cameras, progress).tolist()
+    cameras = tuple(shifted(View(c), offset).camera for c, offset in zip(rig.cameras, offsets, strict=True))
+    note = f"Clocks were shifted to match the lights: {settle.describe_offsets(cameras, offsets)}."
+    return replace(rig, cameras=cameras, notes=(*rig.notes, note))
 
 
 def _read_views(rig: Rig, progress: Progress) -> tuple[list[View], list[str]]:

@@ -27,6 +27,7 @@ class Rig:
     name: str = "capture"
     up: tuple[float, ...] | None = None  # if the files state it
     has_scale: bool = True  # false for structure from motion
+    is_inertial: bool = False  # an IMU measured the scale and `up`, so they are beyond doubt
     has_frame_rate: bool = False  # whether the cameras' `frame_rate` is stated, not assumed
     counts_frames: bool = False  # whether trajectories are timed by the numbers in images' names
     floor_height: float | None = None  # along `up`

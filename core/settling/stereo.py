@@ -1,0 +1,83 @@
+"""Where two cameras' rays meet: people placed in the world with no knowledge of identity or scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Bools, Floats, Ints, dot, norm, unit
+from .glimpses import Glimpses, least, together, typical
+
+# Misses are shares of the person's height. Real detectors and calibrations stay under 0.03.
+MAX_MISS = 0.04
+# Under this angle between the rays, depth is noise; over the next, each keypoint's own depth can be used.
+MIN_PARALLAX, WIDE_PARALLAX = np.radians(1.5), np.radians(15)
+
+
+@dataclass(frozen=True)
+class Meetings:
+    """The people that two cameras both see."""
+
+    pair: tuple[int, int]
+    chances: int  # how many instants both saw anyone at
+    instant: Ints  # [M] sorted
+    points: Floats  # [M, 12, 3]
+    is_wide: Bools  # [M] whether the cameras are far enough apart to give the body's shape
+
+    @property
+    def share(self) -> float:
+        """Of the chances, those at which they met."""
+        return len(np.unique(self.instant)) / max(self.chances, 1)
+
+
+def partners(count: int) -> list[tuple[int, int]]:
+    """Pairs of cameras: all of them in a small rig, and a few for each camera in a large one."""
+    pairs = {(k, (k + step) % count) for k in range(count) for step in (1, 2, count // 3)}
+    return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
+
+
+def meet_all(glimpses: Sequence[Glimpses]) -> list[Meetings]:
+    return [_meet(glimpses[a], glimpses[b], (a, b)) for a, b in partners(len(glimpses))]
+
+
+def _meet(a: Glimpses, b: Glimpses, pair: tuple[int, int]) -> Meetings:
+    i, j = together(a.instant, b.instant)
+    baseline, u, v = (b.origins[j] - a.origins[i])[:, None], a.rays[i], b.rays[j]
+    cosine, along_u, along_v = dot(u, v), dot(baseline, u), dot(baseline, v)
+    sine_squared = (1 - cosine**2).clip(1e-12)
+    from_a, from_b = (along_u - cosine * along_v) / sine_squared, (cosine * along_u - along_v) / sine_squared
+    gap = baseline + from_b[..., None] * v - from_a[..., None] * u
+    depth, other_depth, parallax = typical(from_a), typical(from_b), np.arccos(typical(cosine).clip(-1, 1))
+    usable = np.flatnonzero(
+        np.isfinite(depth) & (np.minimum(depth, other_depth) > 0) & (parallax > MIN_PARALLAX)
+    )
+    heights = np.stack([(depth * a.sizes[i])[usable], (other_depth * b.sizes[j])[usable]])
+    miss = np.where(
+        heights.max(0) < 1.6 * heights.min(0), typical(norm(gap[usable])) / heights.mean(0), np.inf
+    )
+    best = np.intersect1d(least(i[usable], miss), least(j[usable], miss))
+    rows = usable[best[miss[best] < MAX_MISS]]
+    is_wide = parallax[rows] > WIDE_PARALLAX
+    shaped, flat = from_a[rows, :, None] * u[rows] + gap[rows] / 2, depth[rows, None, None] * u[rows]
+    points = a.origins[i[rows], None] + np.where(is_wide[:, None, None], shaped, flat)
+    return Meetings(pair, len(np.unique(a.instant[i])), a.instant[i[rows]], points, is_wide)
+
+
+def miss_of(index: int, own: Glimpses, meetings: Sequence[Meetings]) -> float | None:
+    """How far a camera's detections usually are from the people that other pairs of cameras place.
+
+    Infinite if those people are never in its view, and None if there are too few to judge by.
+    """
+    misses, in_view, instants = [np.zeros(0)], [np.zeros(0, bool)], [np.zeros(0, int)]
+    for meeting in [meeting for meeting in meetings if index not in meeting.pair][:12]:
+        wide = np.flatnonzero(meeting.is_wide)
+        i, j = together(own.instant, meeting.instant[wide])
+        rays = unit(meeting.points[wide[j]] - own.origins[i, None]) @ own.T_world_cam[i, :3, :3]
+        misses.append(typical(norm(rays - own.rays_cam[i])) / own.sizes[i])
+        in_view.append(own.camera.lens.contains(own.camera.lens.project(np.nanmean(rays, 1))))
+        instants.append(own.instant[i])
+    miss, seen, instant = map(np.concatenate, (misses, in_view, instants))
+    if len(np.unique(instant)) < 8:
+        return None
+    best = miss[seen][least(instant[seen], miss[seen])]
+    return float(np.median(best)) if len(best) >= 8 else np.inf
