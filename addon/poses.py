@@ -79,7 +79,7 @@ def _from_keys(armature: Any, names: Sequence[str], frames: Floats) -> Floats:
     }
 
     def channel(bone: Any, name: str) -> Floats:
-        values, path = np.tile(getattr(bone, name), (len(frames), 1)), bone.path_from_id(name)
+        values, path = np.tile(tuple(getattr(bone, name)), (len(frames), 1)), bone.path_from_id(name)
         for index in range(values.shape[1]):
             if (path, index) in curves:
                 values[:, index] = sample(curves[path, index], frames)

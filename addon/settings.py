@@ -1,15 +1,31 @@
 """The sidebar's settings, which are kept with the scene as `scene.lamp_mocap`."""
 
+import os
+from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty, PointerProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty, StringProperty
 
+from ..core.errors import InputError
+from ..core.formats.options import DETECTORS, SYNC_METHODS
 from ..core.tracking.settings import STAGES
 from .takes import takes_in
 
 # From 4.5 on, Blender paints `//` paths red unless a property says that it understands them.
 PATH_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+_DETECTOR_NAMES = {"blazepose": "BlazePose", "rtmpose": "RTMPose"}
+
+
+def path_property(name: str, description: str, subtype: Any = "FILE_PATH") -> Any:
+    return StringProperty(name=name, description=description, subtype=subtype, options=PATH_OPTIONS)
+
+
+def user_path(text: str) -> Path:
+    """The absolute path of a path field, which may be relative to the .blend file or to the home folder."""
+    if text.startswith("//") and not bpy.data.filepath:
+        raise InputError(text, "is relative to a file that is not saved yet", "Save it, or use the full path")
+    return Path(os.path.normpath(Path(bpy.path.abspath(text)).expanduser().absolute()))
 
 
 class SceneSettings(bpy.types.PropertyGroup):
@@ -20,11 +36,37 @@ class SceneSettings(bpy.types.PropertyGroup):
             type=bpy.types.Collection,
             poll=lambda settings, collection: collection in takes_in(settings.id_data),
         ),
-        "capture": StringProperty(
-            name="Capture",
-            description="Folder of the capture, or its calibration file",
-            subtype="FILE_PATH",
-            options=PATH_OPTIONS,
+        "source": EnumProperty(
+            name="Source",
+            items=[
+                ("FOLDER", "Folder", "Track a folder that holds a calibration, and videos or keypoints"),
+                ("SCENE", "Scene Cameras", "Track the movie clips that this scene's cameras show"),
+            ],
+        ),
+        "capture": path_property("Capture", "Folder with a calibration, and videos or keypoints", "DIR_PATH"),
+        "calibration": path_property("Calibration", "Use this calibration, not the one found in the folder"),
+        "trajectory": path_property("Trajectory", "Move the cameras of a calibration along these poses"),
+        "has_frame_rate": BoolProperty(name="Frame Rate", description="State the rate of numbered files"),
+        "frame_rate": FloatProperty(
+            name="Frame Rate", description="Rate of numbered files that come with no video", default=30, min=1
+        ),
+        "sync": EnumProperty(
+            name="Sync", items=[(name, name.title(), text) for name, text in SYNC_METHODS.items()]
+        ),
+        "settle": BoolProperty(
+            name="Correct World",
+            description="Correct the scale, the vertical and inverted poses where the people show them wrong",
+            default=True,
+        ),
+        "has_height": BoolProperty(name="Body Height", description="Set the scale from the people's height"),
+        "height": FloatProperty(
+            name="Body Height", description="Usual height of the people, in meters", default=1.72, min=0.3
+        ),
+        "detector": EnumProperty(
+            name="Detector", items=[(name, _DETECTOR_NAMES[name], text) for name, text in DETECTORS.items()]
+        ),
+        "redetect": BoolProperty(
+            name="Ignore Keypoint Files", description="Run the detector on the videos even if keypoints exist"
         ),
         "has_floor_height": BoolProperty(
             name="Floor Height", description="State the floor's height instead of estimating it"
@@ -45,12 +87,7 @@ class SceneSettings(bpy.types.PropertyGroup):
             soft_max=4,
             subtype="TIME_ABSOLUTE",
         ),
-        "weights": StringProperty(
-            name="Weights",
-            description="Track with this .onnx file from `lamp-mocap train` instead of the built-in network",
-            subtype="FILE_PATH",
-            options=PATH_OPTIONS,
-        ),
+        "weights": path_property("Weights", "Use this .onnx file from `lamp-mocap train` as the network"),
         **{
             f"stage_{stage}": BoolProperty(
                 name=stage.replace("_", " ").title(), description=text, default=True

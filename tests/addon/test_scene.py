@@ -137,7 +137,7 @@ def _add_ik(armature):
 def _push_down(armature):
     animation = armature.animation_data
     animation.nla_tracks.new().strips.new("Walk", 1, animation.action)
-    animation.action = None
+    animation.action, armature.location.x = None, 1
 
 
 @pytest.mark.parametrize("edit", [_sink_keys, _thin_keys, _move_object, _move_root, _add_ik, _push_down])

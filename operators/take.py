@@ -1,0 +1,22 @@
+"""Deleting the active take."""
+
+from bpy.types import Context
+
+from .base import TakeOperator
+
+
+class LAMP_MOCAP_OT_delete_take(TakeOperator):
+    """Delete this take's people, floor, cameras and markers"""
+
+    bl_idname = "lamp_mocap.delete_take"
+    bl_label = "Delete Take"
+
+    def run(self, context: Context) -> None:
+        from ..addon.armatures import leave_edit_modes
+        from ..addon.importing import delete_take
+
+        leave_edit_modes()
+        delete_take(self.take(context))
+
+
+CLASSES = (LAMP_MOCAP_OT_delete_take,)

@@ -1,0 +1,133 @@
+"""Driving Blender in a real window, for screenshots and for what only an event loop can do.
+
+Write a script like this one, and run `blender --enable-event-simulate --python SCRIPT`, with the extension
+installed or after `python scripts/install_checkout.py PROFILE`. Screenshots need `scrot` and X11.
+
+    import sys; sys.path.append("CHECKOUT/tests/support")
+    import bpy, window
+
+    def steps():                       # a generator: Blender runs for the seconds that it yields
+        yield from window.open_sidebar()
+        yield from window.press(bpy.ops.lamp_mocap.load_demo)
+        yield from window.screenshot("demo.png")
+
+    window.run(steps())
+
+This file is loaded by Blender's own Python, so it imports neither pytest nor the package.
+"""
+
+import importlib
+import os
+import subprocess
+import traceback
+
+import bpy
+
+EXTENSION = "bl_ext.user_default.lamp_mocap"
+
+
+def run(steps):
+    """Run the generator, then quit: with status 1 if it raised."""
+    bpy.context.preferences.view.show_splash = False
+    if EXTENSION not in bpy.context.preferences.addons:
+        bpy.ops.preferences.addon_enable(module=EXTENSION)
+
+    def tick():
+        try:
+            return next(steps)
+        except StopIteration:
+            bpy.ops.wm.quit_blender()
+        except BaseException:  # noqa: BLE001
+            traceback.print_exc()
+            os._exit(1)
+
+    bpy.app.timers.register(tick, first_interval=1, persistent=True)
+
+
+def module(name):
+    """One of the installed extension's modules: module("addon.takes")."""
+    return importlib.import_module(f"{EXTENSION}.{name}")
+
+
+def main_window():
+    return bpy.context.window_manager.windows[0]
+
+
+def viewport():
+    return next(area for area in main_window().screen.areas if area.type == "VIEW_3D")
+
+
+def region(kind):
+    return next(each for each in viewport().regions if each.type == kind)
+
+
+def in_viewport():
+    """A context manager, inside which operators act as if called from the viewport."""
+    return bpy.context.temp_override(window=main_window(), area=viewport(), region=region("WINDOW"))
+
+
+def open_sidebar(expand=(), collapse=()):
+    """Show the tab in an empty scene. `expand` and `collapse` are class names of panels."""
+    for obj in [obj for obj in bpy.data.objects if obj.name in ("Cube", "Camera", "Light")]:
+        bpy.data.objects.remove(obj)
+    _set_open(dict.fromkeys(expand, True) | dict.fromkeys(collapse, False))
+    viewport().spaces.active.show_region_ui = True
+    yield 1
+    region("UI").active_panel_category = "LAMP Mocap"
+    yield 0.5
+
+
+def _set_open(states):
+    """A panel's first state is all that Python can set, so all are registered again."""
+    panels = [getattr(bpy.types, name) for name in dir(bpy.types) if name.startswith("LAMP_MOCAP_PT")]
+    panels.sort(key=lambda panel: hasattr(panel, "bl_parent_id"))
+    for panel in reversed(panels):
+        bpy.utils.unregister_class(panel)
+    for panel in panels:
+        if panel.__name__ in states:
+            panel.bl_options = set() if states[panel.__name__] else {"DEFAULT_CLOSED"}
+        bpy.utils.register_class(panel)
+
+
+def start(operator, **properties):
+    """As a button does, undo step included."""
+    with in_viewport():
+        return operator("INVOKE_DEFAULT", True, **properties)
+
+
+def wait():
+    """Until every background job is over."""
+    while module("addon.jobs").running:
+        yield 0.2
+    yield 0.5
+
+
+def press(operator, **properties):
+    start(operator, **properties)
+    yield from wait()
+
+
+def key(name, **modifiers):
+    """Press a key with the pointer over the viewport: key("Z", ctrl=True)."""
+    view = region("WINDOW")
+    place = {"x": view.x + view.width // 3, "y": view.y + view.height // 2}
+    main_window().event_simulate("MOUSEMOVE", "NOTHING", **place)
+    for value in ("PRESS", "RELEASE"):
+        main_window().event_simulate(name, value, **place, **modifiers)
+    yield 0.5
+
+
+def click(x, y):
+    """At a pixel of a screenshot."""
+    for name, value in [("MOUSEMOVE", "NOTHING")] * 2 + [("LEFTMOUSE", "PRESS"), ("LEFTMOUSE", "RELEASE")]:
+        main_window().event_simulate(name, value, x=x, y=main_window().height - y)
+        yield 0.2
+
+
+def screenshot(path):
+    """The whole screen, as .png or .jpg. Blender's own screenshots are black on a virtual screen."""
+    for area in main_window().screen.areas:
+        area.tag_redraw()
+    yield 1
+    yield 0.5
+    subprocess.run(["scrot", "--overwrite", "--quality", "80", str(path)], check=True)
