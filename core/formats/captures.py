@@ -10,6 +10,7 @@ from ..errors import InputError
 from ..geometry.lens import Lens
 from ..progress import Progress, part, silent
 from ..settling import settle
+from ..settling.evidence import Evidence
 from ..settling.sync import offsets_from_lights, shifted
 from ..settling.worlds import moved
 from .calibrations import read_calibration
@@ -84,9 +85,9 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
 
 
 def _settled(capture: Capture, rig: Rig, options: CaptureOptions) -> Capture:
-    evidence = settle.Evidence(capture)
+    evidence = Evidence(capture)
     if options.settle:
-        evidence = settle.undo_common_mistake(evidence)
+        evidence = settle.undo_mistakes(evidence)
     if options.sync in ("auto", "keypoints"):
         evidence = settle.synchronise(evidence, always=options.sync == "keypoints")
     if options.settle:
@@ -94,7 +95,7 @@ def _settled(capture: Capture, rig: Rig, options: CaptureOptions) -> Capture:
     if options.settle and (options.height_m or not rig.is_inertial):
         evidence = settle.settle_scale(evidence, rig.has_scale, options.height_m)
     if options.settle and not rig.is_inertial:
-        evidence = settle.settle_vertical(evidence, is_stated=rig.up is not None)
+        evidence = settle.settle_vertical(evidence, rig.up is not None, is_arbitrary=not rig.has_scale)
     return evidence.capture
 
 

@@ -33,7 +33,7 @@ class Glimpses:
 
     def seen_by(self, camera: Camera) -> "Glimpses":
         """The same detections, if the camera were posed otherwise."""
-        return replace(self, camera=camera)
+        return self if camera is self.camera else replace(self, camera=camera)
 
     @cached_property
     def T_world_cam(self) -> Floats:

@@ -1,24 +1,24 @@
 """Correcting a capture by what its people show. Each step changes nothing unless the evidence is strong."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats, norm
-from ..capture import Camera, Capture, View
+from ..capture import Camera, View
 from ..geometry.rotations import invert
 from ..geometry.trajectory import Trajectory
-from .glimpses import USUAL_HEIGHT_M, Glimpses, glimpse, instants_of, statures
-from .stereo import Meetings, meet_all, miss_of
-from .strides import SCALES, Strides, sample_strides, strides_of
+from .evidence import MIN_MEETINGS, Evidence
+from .glimpses import USUAL_HEIGHT_M, statures
+from .stereo import miss_of
+from .strides import SCALES
 from .sync import offsets_from_keypoints, shifted
 from .vertical import Vertical, find_vertical
-from .worlds import UP, moved
+from .worlds import UP
 
-INSTANTS = 40
-MIN_MEETINGS = 10
+# Walking people have a foot planted in more of the samples than this.
+MIN_STILLNESS = 0.45
 # Of a camera that is far off: its miss, as a share of a person's height and as a multiple of the others'.
 BAD_MISS, BAD_RATIO = 0.06, 3.0
 # A world in which the usual person is this tall is taken to be in metres.
@@ -27,7 +27,7 @@ UNITS = {"millimetres": 1e-3, "centimetres": 1e-2}
 # No cameras are this far apart, and none that follows a person is this fast.
 MAX_BASELINE_M, MAX_SPEED_M_S = 150.0, 40.0
 # How many standard deviations from the people's vertical an axis may be, and still be taken for it.
-MAX_SURPRISE, MAX_STATED_SURPRISE = 2.5, 3.5
+MAX_ARBITRARY_SURPRISE, MAX_SURPRISE, MAX_STATED_SURPRISE = 0.5, 2.5, 3.0
 AXES = {f"{sign}{name}": float(f"{sign}1") * np.eye(3)["XYZ".index(name)] for name in "ZYX" for sign in "+-"}
 
 _FROM_OPENGL = np.diag([1.0, -1, -1, 1])
@@ -39,78 +39,43 @@ MISTAKES: dict[str, Callable[[Floats], Floats]] = {
 }
 
 
-class Evidence:
-    """A capture, and samples of it that are drawn once."""
-
-    def __init__(self, capture: Capture) -> None:
-        self.capture, self.cameras = capture, [view.camera for view in capture.views]
-
-    @cached_property
-    def glimpses(self) -> list[Glimpses]:
-        times = np.sort(
-            np.concatenate([instants_of(view.detections.time, 400) for view in self.capture.views])
-        )
-        instants = instants_of(times, INSTANTS)
-        return [glimpse(view, instants) for view in self.capture.views]
-
-    @cached_property
-    def meetings(self) -> list[Meetings]:
-        return meet_all(self.glimpses)
-
-    @cached_property
-    def strides(self) -> Strides | None:
-        return strides_of(sample_strides(self.capture.views), self.cameras)
-
-    @property
-    def agreement(self) -> float:
-        """The share of instants at which the best pair of cameras saw the same person in one place."""
-        return max((meeting.share for meeting in self.meetings if meeting.chances >= MIN_MEETINGS), default=0)
-
-    @property
-    def met(self) -> int:
-        return sum(len(meeting.instant) for meeting in self.meetings)
-
-    @property
-    def stillness(self) -> float:
-        return float(self.strides.stillness(SCALES).max()) if self.strides else 0.0
-
-    def changed(
-        self, note: str, views: Sequence[View] = (), up: Floats = UP, scale: float = 1.0
-    ) -> "Evidence":
-        capture = replace(
-            self.capture, views=tuple(views or self.capture.views), notes=(*self.capture.notes, note)
-        )
-        return Evidence(moved(capture, up, scale))
-
-    def reposed(self, note: str, cameras: Sequence[Camera]) -> "Evidence":
-        return self.changed(
-            note, [replace(v, camera=c) for v, c in zip(self.capture.views, cameras, strict=True)]
-        )
-
-
-def undo_common_mistake(evidence: Evidence) -> Evidence:
-    """A mistake in every camera's pose: only without it do their rays meet, or feet stay planted."""
-    cameras = evidence.cameras
-    if evidence.strides and evidence.stillness < 0.4:
-        paths = {id(c.trajectory): c.trajectory for c in cameras if c.trajectory}
-        paths = {
-            key: Trajectory.from_poses(path.time, invert(path.at(path.time))) for key, path in paths.items()
-        }
-        note = "The trajectory was inverted (world to rig in place of rig to world), and has been corrected."
-        other = evidence.reposed(note, [replace(c, trajectory=paths.get(id(c.trajectory))) for c in cameras])
-        evidence = other if other.stillness > max(0.45, 1.8 * evidence.stillness) else evidence
-    if len(cameras) == 1 or evidence.agreement > 0.5:
+def undo_mistakes(evidence: Evidence) -> Evidence:
+    """Find a mistake in the poses without which the cameras' rays meet, or feet stay planted."""
+    feet_slide = evidence.strides is not None and evidence.stillness < MIN_STILLNESS
+    rays_miss = evidence.agreement < 0.5 and any(m.chances >= MIN_MEETINGS for m in evidence.meetings)
+    if not feet_slide and not rays_miss:
         return evidence
-    others = [
-        evidence.reposed(
-            f"Every camera's pose was {mistake}, and has been corrected.",
-            [replace(camera, T_rig_cam=undo(camera.T_rig_cam)) for camera in evidence.cameras],
-        )
-        for mistake, undo in MISTAKES.items()
-    ]
+    others = [evidence.reposed(*option) for option in _corrections(evidence.cameras)]
+    if feet_slide:
+        best = max(others, key=lambda other: other.stillness)
+        if best.stillness > max(MIN_STILLNESS, 1.8 * evidence.stillness):
+            return best
     best = max(others, key=lambda other: other.met)
-    is_clear = best.agreement > 0.6 and best.met > 3 * evidence.met and best.stillness >= evidence.stillness
-    return best if is_clear else evidence
+    is_clear = best.agreement > 0.6 and best.met > max(3 * evidence.met, MIN_MEETINGS)
+    return best if is_clear and best.stillness > 0.9 * evidence.stillness - 0.01 else evidence
+
+
+def _corrections(cameras: Sequence[Camera]) -> Iterator[tuple[str, list[Camera]]]:
+    """Notes, and the cameras that they describe. In a large rig, `check_each_camera` finds a single one."""
+    if paths := {id(camera.trajectory): camera.trajectory for camera in cameras if camera.trajectory}:
+        paths = {key: Trajectory.from_poses(p.time, invert(p.at(p.time))) for key, p in paths.items()}
+        note = "The trajectory was inverted (world to rig, not rig to world), and has been corrected."
+        yield note, [replace(camera, trajectory=paths.get(id(camera.trajectory))) for camera in cameras]
+    for index in (None, *range(len(cameras) if 1 < len(cameras) <= 5 else 0)):
+        yield from _undone(cameras, index)
+
+
+def _undone(cameras: Sequence[Camera], index: int | None) -> Iterator[tuple[str, list[Camera]]]:
+    """Each mistake undone in one camera, or in all."""
+    whose = "every camera" if index is None else f"camera {cameras[index].name!r}"
+    for mistake, undo in MISTAKES.items():
+        yield (
+            f"The pose of {whose} was {mistake}, and has been corrected.",
+            [
+                replace(c, T_rig_cam=undo(c.T_rig_cam)) if index in (None, k) else c
+                for k, c in enumerate(cameras)
+            ],
+        )
 
 
 def synchronise(evidence: Evidence, always: bool) -> Evidence:
@@ -152,14 +117,10 @@ def check_each_camera(evidence: Evidence) -> Evidence:
 
 
 def _mend(evidence: Evidence, index: int) -> Evidence | None:
-    camera, cameras = evidence.cameras[index], list(evidence.cameras)
-    for mistake, undo in MISTAKES.items():
-        cameras[index] = replace(camera, T_rig_cam=undo(camera.T_rig_cam))
+    for note, cameras in _undone(evidence.cameras, index):
         miss = miss_of(index, evidence.glimpses[index].seen_by(cameras[index]), evidence.meetings)
         if miss is not None and miss < BAD_MISS * 0.75:
-            return evidence.reposed(
-                f"The pose of camera {camera.name!r} was {mistake}, and has been corrected.", cameras
-            )
+            return evidence.reposed(note, cameras)
     return None
 
 
@@ -177,7 +138,7 @@ def _doubt(evidence: Evidence, cameras: Sequence[Camera]) -> Evidence:
 
 def settle_scale(evidence: Evidence, has_scale: bool, height_m: float | None) -> Evidence:
     """`has_scale` is whether the files claim any unit."""
-    height, (low, high) = _usual_height(evidence), PLAUSIBLE_HEIGHTS_M
+    height, (low, high) = _usual_height(evidence, has_scale), PLAUSIBLE_HEIGHTS_M
     if height is None:
         if has_scale and _is_vast(evidence.cameras):
             return evidence.changed(
@@ -205,8 +166,8 @@ def settle_scale(evidence: Evidence, has_scale: bool, height_m: float | None) ->
     )
 
 
-def _usual_height(evidence: Evidence) -> float | None:
-    """In the world's unit: from cameras far apart, else from planted feet, else from cameras close together."""
+def _usual_height(evidence: Evidence, has_scale: bool) -> float | None:
+    """In the world's unit: from cameras far apart, else from planted feet, else from a headset."""
 
     def median(parts: list[Floats]) -> float | None:
         heights = statures(np.concatenate([np.zeros((0, 12, 3)), *parts]))
@@ -217,10 +178,14 @@ def _usual_height(evidence: Evidence) -> float | None:
         return height
     if evidence.strides:
         still = evidence.strides.stillness(SCALES)
-        if still.max() > max(0.45, still[0] + 0.12):  # a camera that barely moves fits any small scale
+        if still.max() > max(
+            MIN_STILLNESS, still[0] + 0.07
+        ):  # a camera that barely moves fits any small scale
             return USUAL_HEIGHT_M / float(SCALES[still.argmax()])
     flat = median([meeting.points for meeting in steady])
-    return flat and 1.15 * flat  # bodies seen flat, and picked for being near, measure short
+    if flat is None or (has_scale and flat < 100):  # a degree of error in a headset's lens moves it tenfold
+        return None
+    return 1.15 * flat  # bodies seen flat, and picked for being near, measure short
 
 
 def _is_vast(cameras: Sequence[Camera]) -> bool:
@@ -231,14 +196,19 @@ def _is_vast(cameras: Sequence[Camera]) -> bool:
     return bool(spread > MAX_BASELINE_M or max(speeds, default=0) > MAX_SPEED_M_S)
 
 
-def settle_vertical(evidence: Evidence, is_stated: bool) -> Evidence:
+def settle_vertical(evidence: Evidence, is_stated: bool, is_arbitrary: bool) -> Evidence:
+    """`is_arbitrary` is whether the world's axes are known to mean nothing, as a reconstruction's do."""
+    # Calibrations made with a hand-held board take one camera for the world.
+    fixed = [camera.T_rig_cam for camera in evidence.cameras if camera.trajectory is None]
+    is_arbitrary |= not is_stated and any(abs(T[:3, :3] - np.eye(3)).max() < 0.1 for T in fixed)
+    limit = MAX_STATED_SURPRISE if is_stated else MAX_ARBITRARY_SURPRISE if is_arbitrary else MAX_SURPRISE
     found = find_vertical(evidence.glimpses, evidence.meetings)
-    if found is None or found.surprise(UP) < (MAX_STATED_SURPRISE if is_stated else MAX_SURPRISE):
+    if found is None or found.surprise(UP) < limit:
         return evidence
-    if _may_be_lying(evidence, found, is_stated):
+    if not is_arbitrary and _may_be_lying(evidence, found, is_stated):
         return evidence
     name = min(AXES, key=lambda name: found.surprise(AXES[name]))
-    if found.surprise(AXES[name]) < MAX_SURPRISE:
+    if found.surprise(AXES[name]) < min(limit, MAX_SURPRISE):
         return evidence.changed(
             f"People stand along {name}, so the world was turned to make that +Z.", up=AXES[name]
         )
@@ -257,4 +227,5 @@ def _may_be_lying(evidence: Evidence, found: Vertical, is_stated: bool) -> bool:
     heights = np.concatenate([np.nanmax(own.rays[..., 2], 1) for own in evidence.glimpses])
     is_level = abs(poses[:, 2, : 1 + is_stated]).min(1) < np.sin(np.radians(15))
     is_upright = is_stated | (poses[:, 2, 1] < -0.1)
-    return abs(found.up[2]) < 0.65 and float(np.mean(is_level & is_upright & (heights < 0))) > 0.8
+    stay_low = not len(found.feet) or np.ptp(np.percentile(found.feet[:, 2], [10, 90])) < 1.0
+    return bool(abs(found.up[2]) < 0.65 and stay_low and np.mean(is_level & is_upright & (heights < 0)) > 0.8)

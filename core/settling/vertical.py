@@ -10,12 +10,14 @@ from .glimpses import ANKLES, HIPS, SHOULDERS, USUAL_HEIGHT_M, Glimpses, stature
 from .stereo import Meetings
 
 MIN_BODIES = 12
-# How far all the people in a capture may lean one way: more samples do not average this out.
-LEAN = np.radians(3)
-# One person at one moment. Those who lean much more are bending, and count for little.
-SWAY = np.radians(8)
-# The same for the height of feet: placed by two cameras, and by one from a person's apparent size.
-STEREO_FLOOR_M, MONO_FLOOR_M = 0.06, 0.2
+# How far a straight body leans at one moment, and how much of that no length of footage averages out.
+SWAY, LEAN = np.radians(10), np.radians(1.5)
+# A trunk alone says little: it may be a cyclist's.
+TRUNK_LEAN = np.radians(20)
+# The same two for the height of feet: placed by two cameras, and by one from a person's apparent size.
+STEREO_FLOOR_M, MONO_FLOOR_M = (0.12, 0.02), (0.4, 0.1)
+# Samples this close in time show the same lean.
+MOMENT_S = 1.0
 # One camera cannot see a lean toward itself. Then a person is taken to be roughly across its view.
 UNSEEN_LEAN = np.radians(40)
 
@@ -23,12 +25,18 @@ UNSEEN_LEAN = np.radians(40)
 @dataclass(frozen=True)
 class Vertical:
     up: Floats  # [3]
-    information: Floats  # [3, 3] the inverse covariance of directions near it
+    of_bodies: Floats  # [3, 3] the inverse covariance of directions near it, from how people stand
+    of_floor: Floats  # [3, 3] and from where their feet are
+    feet: Floats  # [N, 3]
 
     def surprise(self, axis: Floats) -> float:
-        """How many standard deviations `axis` is from the estimate."""
-        offset = axis - self.up * dot(axis, self.up)
-        return float(offset @ self.information @ offset) ** 0.5 if dot(axis, self.up) > 0 else np.inf
+        """How many standard deviations `axis` is from the estimate.
+
+        Feet on two levels look like a slope, so they only add to what the bodies say, and at most double it.
+        """
+        offset = unit(axis - self.up * dot(axis, self.up) + 1e-9) * np.arccos(dot(axis, self.up).clip(-1, 1))
+        bodies, floor = offset @ self.of_bodies @ offset, offset @ self.of_floor @ offset
+        return float(bodies + min(floor, 3 * bodies)) ** 0.5
 
 
 def find_vertical(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) -> Vertical | None:
@@ -42,26 +50,37 @@ def find_vertical(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) ->
     if seen.sum() < MIN_BODIES:
         return None
     # Each body and its camera span a plane that holds the vertical.
-    normals, trust = unit(cross(top, bottom))[seen], np.where(is_straight, 1.0, 0.3)[seen]
-    apparent = unit(unit(top - bottom)[seen].T @ trust)
+    normals, is_straight = unit(cross(top, bottom))[seen], is_straight[seen]
+    apparent = unit(unit(top - bottom)[seen].sum(0))
     prior = (np.eye(3) - np.outer(apparent, apparent)) / UNSEEN_LEAN**2
-    ankles, floor_m = _ankles(glimpses, meetings)
-    up = apparent
-    for sway in SWAY * np.array([4, 2, 1, 1, 1, 1]):
-        weights = trust / (1 + (normals @ up / sway) ** 2) ** 2
-        information = prior + 2 * (normals.T * weights) @ normals / len(normals) / LEAN**2
+    moments = _moments(glimpses)
+    lean = np.sqrt(LEAN**2 + SWAY**2 / max(moments * is_straight.mean(), 0.1))
+    trust = np.where(
+        is_straight, lean**-2 / max(is_straight.sum(), MIN_BODIES), TRUNK_LEAN**-2 / len(normals)
+    )
+    ankles, (rough_m, least_m) = _ankles(glimpses, meetings)
+    up, of_floor, feet = apparent, np.zeros((3, 3)), ankles[:, 0]
+    for slack in (4, 2, 1, 1, 1, 1):
+        weights = trust / (1 + (normals @ up / (2 * slack * SWAY)) ** 2) ** 2
+        of_bodies = prior + 2 * (normals.T * weights) @ normals
         if len(ankles) >= MIN_BODIES:
             feet = ankles[np.arange(len(ankles)), (ankles @ up).argmin(1)]
-            floor = float(np.median(feet @ up))
-            weights = 1 / (1 + ((feet @ up - floor) / (floor_m * sway / SWAY)) ** 2) ** 2
-            feet = feet - np.average(feet, 0, weights + 1e-12)
-            information = information + (feet.T * weights) @ feet / len(feet) / floor_m**2
-        best = np.linalg.eigh(information)[1][:, 0]
-        up = best * np.sign(best @ apparent)
-    return Vertical(up, information) if np.median(abs(normals @ up)) < 2 * SWAY else None
+            weights = 1 / (1 + ((feet @ up - np.median(feet @ up)) / (slack * rough_m / 2)) ** 2) ** 2
+            spread = feet - np.average(feet, 0, weights + 1e-12)
+            of_floor = (spread.T * weights) @ spread / len(feet) / (least_m**2 + rough_m**2 / moments)
+        best = np.linalg.eigh(of_bodies + of_floor)[1][:, 0]
+        up = best if best @ apparent >= 0 else -best
+    return Vertical(up, of_bodies, of_floor, feet) if np.median(abs(normals @ up)) < 1.5 * SWAY else None
 
 
-def _ankles(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) -> tuple[Floats, float]:
+def _moments(glimpses: Sequence[Glimpses]) -> float:
+    """Roughly how many separate moments of separate people there are."""
+    seen = [own for own in glimpses if len(own.time)]
+    people = max(len(own.instant) / len(np.unique(own.instant)) for own in seen)
+    return people * len(np.unique(np.concatenate([own.time for own in seen]) // MOMENT_S))
+
+
+def _ankles(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) -> tuple[Floats, tuple[float, float]]:
     """Pairs of ankles [N, 2, 3] in the world, and how well their height is known."""
 
     def whole(parts: list[Floats]) -> Floats:
