@@ -12,12 +12,17 @@ COMMANDS = {
     "demo": "track the built-in capture and write a result, a scene and a picture",
     "info": "say what was understood of a capture or a calibration",
     "track": "turn a capture into motion",
+    "batch": "track many captures, on local processes or a Dask cluster",
     "convert": "turn another tool's motion, or a BVH file, into a result",
     "check": "flag floor penetration, foot sliding and other faults in a result",
     "clean": "fix the flagged foot faults",
     "eval": "measure a result against the truth",
+    "diagnose": "rank a result's worst intervals, with their likely causes",
+    "overlay": "draw keypoints and bodies over every camera's footage, as a video",
+    "retrack": "solve part of a result again, with cameras, detections or stages left out",
     "export": "write a result as a Blender scene or an animation file",
     "synth": "make a synthetic capture with its truth",
+    "rigs": "compare camera rigs by how well they track",
     "train": "train or fine-tune LAMP-Net",
 }
 

@@ -16,7 +16,7 @@ AnyArray: TypeAlias = Any
 
 def library_of(array: AnyArray) -> ModuleType:
     """The module, numpy or torch, that made `array`."""
-    return np if isinstance(array, np.ndarray | np.generic) else sys.modules["torch"]
+    return np if isinstance(array, (np.ndarray, np.generic)) else sys.modules["torch"]
 
 
 def like(values: Any, array: AnyArray) -> AnyArray:

@@ -1,5 +1,6 @@
 """A take: people's motion in a Z-up world, with the floor and the cameras. It is what a result file holds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -34,6 +35,21 @@ class Track:
         contacts = None if self.contacts is None else self.contacts[rows]
         time, poses, pelvis = self.time[rows], self.pose_rotvecs[rows], self.pelvis[rows]
         return replace(self, time=time, pose_rotvecs=poses, pelvis=pelvis, contacts=contacts)
+
+    @staticmethod
+    def join(parts: Sequence["Track"]) -> "Track":
+        """One person's parts, in order of time, as one track."""
+        time, poses, pelvis = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("time", "pose_rotvecs", "pelvis")
+        )
+        judged = [part.contacts for part in parts if part.contacts is not None]
+        contacts = np.concatenate(judged) if len(judged) == len(parts) else None
+        return replace(parts[0], time=time, pose_rotvecs=poses, pelvis=pelvis, contacts=contacts)
+
+    def shifted(self, seconds: float) -> "Track":
+        """The same motion, later."""
+        return replace(self, time=self.time + seconds)
 
     def turns(self) -> Floats:
         """[T, 24, 3, 3] global rotations."""

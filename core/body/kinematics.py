@@ -10,20 +10,29 @@ from .skeleton import ANCESTRY, PARENTS, POINT_PARENTS
 _CARRIERS = [max(parent, 0) for parent in POINT_PARENTS]
 
 
-def turns_from_poses(pose_rotvecs: AnyArray) -> AnyArray:
-    """Global rotations from local axis-angle poses [..., 24, 3]."""
-    local = matrix_from_rotvec(pose_rotvecs)
+def turns_from_local(local: AnyArray) -> AnyArray:
+    """Global rotations from rotations [..., 24, 3, 3] relative to each joint's parent."""
     turns = [local[..., 0, :, :]]
     for joint, parent in enumerate(PARENTS[1:], 1):
         turns.append(compose(turns[parent], local[..., joint, :, :]))
     return library_of(local).stack(turns, -3)
 
 
-def poses_from_turns(turns: Floats) -> Floats:
-    """Local axis-angle poses [..., 24, 3] from global rotations."""
+def local_turns(turns: Floats) -> Floats:
+    """Each joint's rotation relative to its parent, from global rotations."""
     local = turns[..., _CARRIERS[: len(PARENTS)], :, :].swapaxes(-1, -2) @ turns
     local[..., 0, :, :] = turns[..., 0, :, :]
-    return rotvec_from_matrix(local)
+    return local
+
+
+def turns_from_poses(pose_rotvecs: AnyArray) -> AnyArray:
+    """Global rotations from local axis-angle poses [..., 24, 3]."""
+    return turns_from_local(matrix_from_rotvec(pose_rotvecs))
+
+
+def poses_from_turns(turns: Floats) -> Floats:
+    """Local axis-angle poses [..., 24, 3] from global rotations."""
+    return rotvec_from_matrix(local_turns(turns))
 
 
 def posed_points(rest_points: AnyArray, turns: AnyArray, pelvis: AnyArray) -> AnyArray:

@@ -76,6 +76,15 @@ BUILD_NAMES = (
     *("size", "thigh", "shin", "foot", "pelvis_width", "trunk", "neck", "head"),
     *("shoulder_width", "shoulder_height", "upper_arm", "forearm", "hip_marker_width", "hip_marker_height"),
 )
+# Mean and standard deviation of each logarithm in an adult's build.
+ADULT_BUILD = {
+    **{"size": (-0.005, 0.06), "trunk": (-0.02, 0.06), "shoulder_width": (-0.02, 0.07)},
+    **{"upper_arm": (-0.015, 0.06), "forearm": (-0.015, 0.06), "shoulder_height": (-0.03, 0.11)},
+    **{"thigh": (0, 0.025), "shin": (0, 0.025), "foot": (0, 0.05), "pelvis_width": (0.03, 0.11)},
+    **{"neck": (0, 0.13), "head": (0, 0.045), "hip_marker_width": (0, 0.1), "hip_marker_height": (0, 0.16)},
+}
+# The factors that vary most plainly from one person to the next.
+TELLING_BUILD = ("size", "trunk", "shoulder_width", "upper_arm", "forearm")
 
 
 def _template() -> tuple[Floats, Floats]:

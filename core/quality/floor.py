@@ -26,20 +26,19 @@ def estimate_floor(tracks: Iterable[Track]) -> float:
     return lowest_level(np.concatenate(heights)) if heights else 0.0
 
 
-def lowest_level(heights: Floats, weights: Floats | None = None) -> float:
-    """The centre of the lowest well-populated cluster of `heights`."""
-    weights = np.ones(len(heights)) if weights is None else weights
-    step, middle = LEVEL_WIDTH_M / 6, np.median(heights)
-    edges = middle + step * np.arange(-2000, 2001)
-    counts = np.histogram(heights, edges, weights=weights)[0]
-    density = gaussian_filter1d(counts.astype(float), LEVEL_WIDTH_M / step)
+def lowest_level(heights: Floats, weights: Floats | None = None, width_m: float = LEVEL_WIDTH_M) -> float:
+    """The centre of the lowest well-populated cluster of `heights`: the mean of its middle three fifths."""
+    order = np.argsort(heights)
+    heights, weights = heights[order], np.ones(len(heights)) if weights is None else weights[order]
+    step = width_m / 6
+    edges = heights[len(heights) // 2] + step * np.arange(-2000, 2001)
+    density = gaussian_filter1d(
+        np.histogram(heights, edges, weights=weights)[0].astype(float), width_m / step
+    )
     peaks = (density[:-1] >= MIN_LEVEL_SHARE * density.max()) & (density[:-1] >= density[1:])
-    near = abs(heights - edges[peaks.argmax()]) < 2 * LEVEL_WIDTH_M
-    if not near.any():
-        return float(middle)
-    order = np.argsort(heights[near])
-    total = weights[near][order].cumsum()
-    return float(heights[near][order][np.searchsorted(total, total[-1] / 2)])
+    near = abs(heights - edges[peaks.argmax()]) < 2 * width_m
+    below = np.append(0, weights[near].cumsum()) / weights[near].sum()
+    return float(np.average(heights[near], weights=np.diff(below.clip(0.2, 0.8))))
 
 
 def _standing_heights(track: Track) -> Floats:

@@ -13,6 +13,7 @@ STAGES = {
     "reidentification": "Join the tracks of a person who left the view and came back",
     "refinement": "Refine against the rays, plant the feet and keep the body out of the floor",
 }
+MAX_LOOKAHEAD_S = 3.0  # the network's window is 4 s
 
 
 @dataclass(frozen=True)

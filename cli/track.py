@@ -1,0 +1,34 @@
+"""`lamp-mocap track`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.progress import Progress
+from . import capture_options, track_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    capture_options.configure(parser)
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT.npz", help="the result to write"
+    )
+    track_options.configure(parser)
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    from ..core.analysis.cameras import camera_notes
+    from ..core.formats.result import write_result
+    from ..core.tracking.pipeline import track
+
+    settings = track_options.settings_from(args)
+    take = track(capture_options.load(args, progress), settings, progress)
+    take = replace(take, notes=take.notes + camera_notes(take))
+    write_result(take, args.output)
+    start, end = take.time_range
+    people = "1 person" if len(take.tracks) == 1 else f"{len(take.tracks)} people"
+    print(
+        f"{args.output}: {people} over {end - start:.1f} s, floor at {take.floor_height:.3f} m ({take.floor_source})"
+    )
+    for note in take.notes:
+        print(note)

@@ -1,0 +1,172 @@
+"""Fitting: LAMP-Net on sliding windows of one person's rays, and the windows averaged into one motion."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..body.kinematics import posed_points
+from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
+from ..geometry.rotations import matrix_from_axes
+from ..progress import Progress, silent
+from .contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
+from .inference import Network
+from .rays import Rays
+
+MAX_GAP_FRAMES = 15  # a person who is unseen for longer has a gap; a shorter blink is filled
+SPLIT_FRAMES = 60  # windows do not reach across a longer gap
+MAX_THREADS = 8
+# Frames near a window's edge have context on one side only.
+_TAPER = np.sin(np.pi * (np.arange(WINDOW_FRAMES) + 0.5) / WINDOW_FRAMES).astype(np.float32) ** 2 + 1e-3
+
+
+@dataclass(frozen=True)
+class Window:
+    """What the network is asked: one person's rays on frames, from frame `start`, and what is known."""
+
+    rays: Rays
+    start: int
+    floor_height: float | None = None
+    build: Floats | None = None
+
+
+@dataclass(frozen=True)
+class Build:
+    """An estimate of a person's proportions: see skeleton.BUILD_NAMES."""
+
+    value: Floats  # [14]
+    precision: Floats  # [14] one over the variance
+
+    @staticmethod
+    def pooled(builds: Sequence["Build"], overlap: float = 1.0) -> "Build":
+        """From estimates of which each shares its evidence with `overlap` - 1 others."""
+        total = np.sum([build.precision for build in builds], 0)
+        value = np.sum([build.value * build.precision for build in builds], 0) / total
+        return Build(value, total / min(overlap, len(builds)))
+
+
+@dataclass(frozen=True)
+class Motion:
+    """The network's answer for one person, at the frames where they are tracked."""
+
+    frames: Ints  # [T]
+    turns: Floats  # [T, 24, 3, 3]
+    pelvis: Floats  # [T, 3]
+    contacts: Floats  # [T, 4] probabilities
+    pelvis_error_m: Floats  # [T] as the network expects it
+    keypoint_error_m: Floats  # [T, 21] with the hips aligned
+    build: Build
+
+    def __getitem__(self, rows: Ints | slice) -> "Motion":
+        columns = (self.turns, self.pelvis, self.contacts, self.pelvis_error_m, self.keypoint_error_m)
+        turns, pelvis, contacts, pelvis_error, keypoint_error = (column[rows] for column in columns)
+        return Motion(self.frames[rows], turns, pelvis, contacts, pelvis_error, keypoint_error, self.build)
+
+    @cached_property
+    def rest_points(self) -> Floats:
+        return rest_from_build(self.build.value.astype(float))
+
+    @cached_property
+    def points(self) -> Floats:
+        """[T, 35, 3]."""
+        return self.pelvis[:, None] + posed_points(
+            self.rest_points.astype(np.float32), self.turns, np.zeros(3, "f4")
+        )
+
+
+def tracked_frames(seen: Ints, max_gap: int = MAX_GAP_FRAMES) -> Ints:
+    """The frames in `seen`, and those in its gaps of up to `max_gap` frames."""
+    seen = np.unique(seen)
+    gaps = np.diff(seen, append=seen[-1] + 1)
+    counts = np.where(gaps <= max_gap + 1, gaps, 1)
+    return np.arange(counts.sum()) + np.repeat(seen - counts.cumsum() + counts, counts)
+
+
+def window_starts(rays: Rays, stride: int) -> list[int]:
+    """First frames of windows, at most `stride` apart, that cover every ray."""
+    seen, starts = rays.frame, list[int]()
+    for part in np.split(seen, np.flatnonzero(np.diff(seen) > SPLIT_FRAMES) + 1):
+        first, last = int(part[0]), int(part[-1]) + 1 - WINDOW_FRAMES
+        if last <= first:
+            starts.append((first + last) // 2)
+        else:
+            starts += np.linspace(first, last, -(-(last - first) // stride) + 1).round().astype(int).tolist()
+    return starts
+
+
+def solve_windows(
+    network: Network, windows: Sequence[Window], progress: Progress = silent
+) -> Iterator[Motion]:
+    """Each window's motion, in order."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        for done in range(0, len(windows), 64):  # in small lots, so that an interrupt is prompt
+            for index, motion in enumerate(
+                pool.map(_solve, itertools.repeat(network), windows[done : done + 64])
+            ):
+                progress("Fitting bodies", (done + index) / len(windows))
+                yield motion
+
+
+def _solve(network: Network, window: Window) -> Motion:
+    rays, frames = window.rays, window.start + np.arange(WINDOW_FRAMES)
+    cameras, slot = np.unique(rays.camera, return_inverse=True)
+    at = (0, rays.frame - window.start, slot)
+    center = rays.origins.mean(0)  # the network is single precision, and the world may be kilometres wide
+    shape = (1, WINDOW_FRAMES, len(cameras))
+    origins, directions, scores = (
+        np.zeros(shape + tail, np.float32) for tail in ((3,), (KEYPOINTS, 3), (KEYPOINTS,))
+    )
+    origins[at], directions[at], scores[at] = rays.origins - center, rays.directions, rays.scores
+    floor = [0, 0] if window.floor_height is None else [window.floor_height - center[2], 1]
+    build = np.zeros(len(BUILD_NAMES) + 1) if window.build is None else np.append(window.build, 1)
+    answer = NetworkOutput(
+        *(x[0] for x in network(NetworkInput(origins, directions, scores, [floor], [build])))
+    )
+    return Motion(
+        frames,
+        answer.turns,
+        answer.pelvis + center,
+        0.5 + 0.5 * np.tanh(answer.contact_logits / 2),
+        np.exp(answer.log_pelvis_error),
+        np.exp(answer.log_keypoint_error),
+        # The network gives mean absolute errors; a normal distribution's variance is pi / 2 of their square.
+        Build(answer.fitted_build, 2 / np.pi * np.exp(-2 * answer.log_build_error)),
+    )
+
+
+def average(windows: Iterable[Motion], frames: Ints, build: Build) -> Motion:
+    """The windows' mean at `frames`, each weighted by how sure it is."""
+    names = ("turns", "pelvis", "contacts", "pelvis_error_m", "keypoint_error_m")
+    sums, total = list[Floats](), np.zeros(len(frames), np.float32)
+    for window in windows:
+        columns = [getattr(window, name) for name in names]
+        sums = sums or [np.zeros((len(frames), *column.shape[1:]), column.dtype) for column in columns]
+        rows = slice(*np.searchsorted(frames, [window.frames[0], window.frames[-1] + 1]))
+        inside = frames[rows] - window.frames[0]
+        weight = _TAPER[inside] / window.pelvis_error_m.clip(max=1)[inside]
+        total[rows] += weight
+        share = weight / total[rows]  # a running mean stays exact far from the origin
+        for column, mean in zip(columns, sums, strict=True):
+            mean[rows] += ((column[inside] - mean[rows]).T * share).T
+    turns, pelvis, contacts, pelvis_error, keypoint_error = sums
+    return Motion(
+        frames,
+        matrix_from_axes(turns[..., 0], turns[..., 1]),
+        pelvis,
+        contacts,
+        pelvis_error,
+        keypoint_error,
+        build,
+    )
+
+
+def cut(rays: Rays, start: int) -> Rays:
+    """The rows of the window that begins at frame `start`."""
+    return rays[
+        slice(*np.searchsorted(rays.time, (np.array([start, start + WINDOW_FRAMES]) - 0.5) / RATE_HZ))
+    ]

@@ -1,0 +1,38 @@
+"""The last step of offline and causal tracking alike: a fitted motion becomes a track."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..body.kinematics import poses_from_turns
+from ..take import Track
+from .contract import RATE_HZ
+from .fit import Motion
+from .footing import on_floor
+from .rays import Rays
+from .refine import Pose, refine
+
+
+class Solution(NamedTuple):
+    tracks: tuple[Track, ...]  # on the rays' clock
+    owner: Ints  # the person of each row of the rays, or -1
+    floor_height: float
+
+
+def finish(
+    person: int,
+    motion: Motion,
+    rays: Rays,
+    floor_height: float,
+    rest_points: Floats,
+    skip: frozenset[str],
+    before: Pose | None = None,
+) -> tuple[Track, Pose]:
+    """`motion` on the skeleton `rest_points`, refined unless that is skipped."""
+    pose = Pose(motion.turns.astype(float), motion.pelvis)
+    if "refinement" not in skip:
+        ground = np.where(on_floor(motion, floor_height) & ("floor" not in skip), floor_height, -np.inf)
+        pose = refine(motion, rays, ground, rest_points, before)
+    time, contacts = motion.frames / RATE_HZ, motion.contacts.astype(float)
+    return Track(person, rest_points, time, poses_from_turns(pose.turns), pose.pelvis, contacts), pose

@@ -1,0 +1,262 @@
+"""Causal tracking: detections go in as they arrive, and motion comes out a fixed time later.
+
+A few times a second the last four seconds are associated and fitted, as offline. Frames whose lookahead is used
+up are then given out and never change. Nothing older than that window is kept but each person's build and a
+bounded list of sightings of the floor.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..arrays import Floats, Ints
+from ..capture import Camera, Detections, View
+from ..errors import InputError
+from ..progress import Progress
+from ..take import Track
+from .associate import associate
+from .contract import RATE_HZ, WINDOW_FRAMES
+from .fit import MAX_GAP_FRAMES, Build, Motion, Window, average, solve_windows, tracked_frames
+from .footing import Footing, floor_from, footing, on_floor
+from .graphs import groups
+from .identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
+from .inference import Network, load_network
+from .rays import Rays, best_view_only, lift, on_frames
+from .refine import Pose
+from .settings import MAX_LOOKAHEAD_S, TrackSettings
+from .solution import Solution, finish
+
+DEFAULT_LOOKAHEAD_S = 0.5
+MAX_FOOTINGS, MAX_BUILDS = 400, 60
+# Size and floor are measured often while someone is new, and seldom once they are known.
+NEW_PROBES, NEW_PROBE_FRAMES, PROBE_FRAMES = 12, 15, 60
+# The network is told the floor or a build only when it is about as sure as in training.
+SURE_FLOOR_M, SURE_SIZE = 0.04, 0.015
+
+
+@dataclass
+class _Person:
+    builds: deque[Build] = field(default_factory=lambda: deque(maxlen=MAX_BUILDS))
+    windows: deque[Motion] = field(default_factory=lambda: deque(maxlen=3))
+    next_probe: float = -math.inf
+    probes: int = 0
+    raised: bool = False
+    # A track has one skeleton and what was given out cannot change, so it is fixed at the first frame. Later,
+    # better sizes still place the body: the skeleton is posed to reach their keypoints.
+    rest_points: Floats | None = None
+    given: tuple[int, Pose] | None = None  # the last frame given out
+    last_seen: Sighting | None = None
+
+    @property
+    def build(self) -> Build:
+        return Build.pooled(self.builds, overlap=3)
+
+
+class _Stream:
+    def __init__(self, network: Network, settings: TrackSettings, floor_height: float | None) -> None:
+        lookahead_s = DEFAULT_LOOKAHEAD_S if settings.lookahead_s is None else settings.lookahead_s
+        if not 0 <= lookahead_s <= MAX_LOOKAHEAD_S:
+            remedy = f"Give 0 to {MAX_LOOKAHEAD_S:g} seconds, or none to use the whole capture"
+            raise InputError("lookahead", f"is {lookahead_s:g} s", remedy)
+        self.network, self.skip = network, settings.skip
+        self.lag = int(lookahead_s * RATE_HZ + 1e-6)
+        self.hop = min(max(self.lag // 3, 1), 15)
+        self.floor_is_given = floor_height is not None
+        self.floor = Footing(floor_height or 0.0, 0.0 if self.floor_is_given else math.inf)
+        self.footings: deque[Footing] = deque(maxlen=MAX_FOOTINGS)
+        self.people: dict[int, _Person] = {}
+        self.born = 0
+        self.now = 0  # the frame of the next step, which sees rays up to its instant
+        self.rays, self.owner = Rays.join([]), np.zeros(0, int)
+
+    def feed(self, rays: Rays) -> tuple[list[Track], Ints]:
+        """Add rays later than any step so far, and take the steps that they make due. Returns the motion that
+        became final, and the owners of the oldest rows, which are now forgotten."""
+        tracks, owners = [], [np.zeros(0, int)]
+        joined = Rays.join([self.rays, rays])
+        order = np.argsort(joined.time, kind="stable")
+        self.rays, self.owner = joined[order], np.append(self.owner, np.full(len(rays), -1))[order]
+        while len(self.rays) and self.rays.time[-1] > self.now / RATE_HZ + 1e-4:
+            tracks += self._step()
+            owners.append(self._forget())
+        return tracks, np.concatenate(owners)
+
+    def flush(self) -> tuple[list[Track], Ints]:
+        """The rest, when no more rays will come."""
+        tracks = []
+        while len(self.rays) and self.now - self.lag <= self.rays.frame[-1]:
+            tracks += self._step()
+        return tracks, self.owner
+
+    def _forget(self) -> Ints:
+        old = np.searchsorted(self.rays.frame, self.now - WINDOW_FRAMES, "right")
+        owners, self.rays, self.owner = self.owner[:old], self.rays[old:], self.owner[old:]
+        if len(self.rays):  # skip the steps of a long pause
+            self.now += max(int(self.rays.frame[0]) - self.now, 0) // self.hop * self.hop
+        oldest_s = self.now / RATE_HZ - MAX_ABSENCE_S
+        self.people = {n: p for n, p in self.people.items() if p.last_seen and p.last_seen.time > oldest_s}
+        return owners
+
+    def _step(self) -> list[Track]:
+        now, self.now = self.now, self.now + self.hop
+        edges = np.array([now - WINDOW_FRAMES + 0.6, now + 3e-3]) / RATE_HZ
+        rows = slice(*np.searchsorted(self.rays.time, edges))
+        rays, start, due = self.rays[rows], now + 1 - WINDOW_FRAMES, now - self.lag
+        self.owner[rows] = owner = self._identify(rays, self.owner[rows], start, due)
+        active = {
+            n: self._on_frames(rays[own])
+            for n, own in groups(owner)
+            if rays.frame[own[-1]] >= due - MAX_GAP_FRAMES
+        }
+        self._probe({n: own for n, own in active.items() if self.people[n].next_probe <= now}, start)
+        plan = [self._window(self.people[n], own, start) for n, own in active.items()]
+        tracks = []
+        for (number, own), answer in zip(active.items(), solve_windows(self.network, plan), strict=True):
+            person = self.people[number]
+            if "smoothing" in self.skip:
+                person.windows.clear()
+            person.windows.append(answer)
+            frames = tracked_frames(own.frame)
+            motion = average(person.windows, frames, person.build)
+            person.last_seen = sighting(motion, last=True)
+            if ((frames >= due) & (frames < due + self.hop)).any():
+                tracks.append(self._give(number, motion, own, due))
+        return tracks
+
+    def _give(self, number: int, motion: Motion, rays: Rays, due: int) -> Track:
+        """Settle the frames from `due`, going on from the last one given out."""
+        person = self.people[number]
+        if person.rest_points is None:
+            person.rest_points = motion.rest_points
+        goes_on = person.given is not None and person.given[0] == due - 1 and due - 1 in motion.frames
+        part = motion[np.flatnonzero(motion.frames >= due - goes_on)]
+        before = person.given[1] if person.given and goes_on else None
+        floor_height = self.floor.height if self.floor.error_m < SURE_FLOOR_M else -1e9
+        track, pose = finish(number, part, rays, floor_height, person.rest_points, self.skip, before)
+        stop = int(np.searchsorted(part.frames, due + self.hop))
+        person.given = int(part.frames[stop - 1]), pose[stop - 1 : stop]
+        return track[int(goes_on) : stop]
+
+    def _on_frames(self, rays: Rays) -> Rays:
+        return best_view_only(on_frames(rays)) if "multiview" in self.skip else on_frames(rays)
+
+    def _window(self, person: _Person, rays: Rays, start: int, with_build: bool = True) -> Window:
+        floor = self.floor.error_m < SURE_FLOOR_M and not person.raised and "floor" not in self.skip
+        sized = with_build and "build" not in self.skip and person.build.precision[0] > SURE_SIZE**-2
+        return Window(
+            rays, start, self.floor.height if floor else None, person.build.value if sized else None
+        )
+
+    def _probe(self, people: dict[int, Rays], start: int) -> None:
+        """Look at these people with nothing known, for the floor; then with the floor known, for their build."""
+        if not people:
+            return
+        blind = list(solve_windows(self.network, [Window(own, start) for own in people.values()]))
+        self.footings += [footing(answer, own) for answer, own in zip(blind, people.values(), strict=True)]
+        if not self.floor_is_given:
+            self.floor = floor_from(self.footings)
+        for (number, own), answer in zip(people.items(), blind, strict=True):
+            self.people[number].raised = on_floor(answer, self.floor.height)[own.frame - start].mean() < 0.5
+        plan = [self._window(self.people[n], own, start, with_build=False) for n, own in people.items()]
+        for number, answer in zip(people, solve_windows(self.network, plan), strict=True):
+            person = self.people[number]
+            person.builds.append(answer.build)
+            person.probes += 1
+            person.next_probe = (
+                self.now + (NEW_PROBE_FRAMES if person.probes < NEW_PROBES else PROBE_FRAMES) - self.hop
+            )
+
+    def _identify(self, rays: Rays, before: Ints, start: int, due: int) -> Ints:
+        """Each row's person. A cluster keeps the number that most of its rows had; a new one is someone who has
+        come back, or else a newcomer. That is decided as late as the lookahead allows."""
+        owner, newcomers = np.full(len(rays), -1), []
+        for _, rows in sorted(groups(associate(rays)), key=lambda group: -len(group[1])):
+            if len(earlier := before[rows][before[rows] >= 0]):
+                numbers, votes = np.unique(earlier, return_counts=True)
+                number = numbers[votes.argmax()]
+                if np.isin(rays.frame[rows], rays.frame[owner == number]).sum() <= MAX_OVERLAP_S * RATE_HZ:
+                    owner[rows] = number
+                    continue
+            if rays.frame[rows[0]] < due + self.hop <= rays.frame[rows[-1]] + self.hop:
+                newcomers.append(rows)
+        for rows, number in zip(
+            newcomers, self._name([self._on_frames(rays[r]) for r in newcomers], start), strict=True
+        ):
+            owner[rows] = number
+        return owner
+
+    def _name(self, newcomers: Sequence[Rays], start: int) -> list[int]:
+        numbers: dict[int, int] = {}
+        known = [(n, p.last_seen, p.build) for n, p in self.people.items() if p.last_seen]
+        if newcomers and known and "reidentification" not in self.skip:
+            plan = [self._window(_Person(), own, start, with_build=False) for own in newcomers]
+            answers = list(solve_windows(self.network, plan))
+            firsts = [
+                sighting(a[tracked_frames(own.frame) - start], last=False)
+                for a, own in zip(answers, newcomers, strict=True)
+            ]
+            lost, ends, builds = zip(*known, strict=True)
+            pairs = returns(ends, builds, firsts, [answer.build for answer in answers], MAX_ABSENCE_S)
+            numbers = {int(new): lost[old] for old, new in zip(*pairs, strict=True)}
+        for index in range(len(newcomers)):
+            if index not in numbers:
+                numbers[index], self.people[self.born] = self.born, _Person()
+                self.born += 1
+        return [numbers[index] for index in range(len(newcomers))]
+
+
+def solve_causally(
+    rays: Rays, network: Network, settings: TrackSettings, floor_height: float | None, progress: Progress
+) -> Solution:
+    """A whole capture's rays, played through the stream."""
+    stream, parts = _Stream(network, settings, floor_height), []
+    for _, rows in groups((rays.time // 1).astype(int)):
+        progress("Tracking", rows[0] / len(rays))
+        parts.append(stream.feed(rays[rows]))
+    parts.append(stream.flush())
+    pieces = [track for tracks, _ in parts for track in tracks]
+    people = groups(np.array([track.person for track in pieces], int))
+    tracks = tuple(Track.join([pieces[index] for index in own]) for _, own in people)
+    owner = np.concatenate([owners for _, owners in parts])
+    return Solution(
+        tracks, np.where(np.isin(owner, [t.person for t in tracks]), owner, -1), stream.floor.height
+    )
+
+
+class StreamingTracker:
+    """Tracks detections as they arrive, in constant memory.
+
+    The lookahead is `settings.lookahead_s`, or half a second. Each call returns the motion that has become
+    final, as short tracks in order of time; `Track.join` makes one of a person's.
+    """
+
+    def __init__(self, settings: TrackSettings = TrackSettings()) -> None:  # noqa: B008
+        self._stream = _Stream(load_network(settings.weights), settings, settings.floor_height)
+        self._cameras: dict[str, int] = {}
+        self._start_s: float | None = None
+
+    @property
+    def floor_height(self) -> float:
+        """The floor as it is known so far."""
+        return self._stream.floor.height
+
+    def push(self, camera: Camera, detections: Detections) -> list[Track]:
+        """Add a camera's newest detections. Cameras are told apart by name, so a moving one can come with only
+        its latest pose, as `T_rig_cam`. Push in order of time: what comes late is used only by later frames."""
+        if not len(detections):
+            return []
+        if self._start_s is None:
+            self._start_s = float(detections.time[0])
+        rays = lift([View(camera, detections)], self._start_s)[0]
+        index = self._cameras.setdefault(camera.name, len(self._cameras))
+        return self._on_clock(self._stream.feed(replace(rays, camera=rays.camera + index))[0])
+
+    def finish(self) -> list[Track]:
+        """The motion that was still waiting for its lookahead."""
+        return self._on_clock(self._stream.flush()[0])
+
+    def _on_clock(self, tracks: list[Track]) -> list[Track]:
+        return [track.shifted(self._start_s or 0.0) for track in tracks]
