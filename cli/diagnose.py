@@ -21,8 +21,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from ..core.analysis.diagnosis import diagnose
+    from ..core.analysis.inspection import Inspection
     from ..core.analysis.positions import Positions
-    from ..core.analysis.residuals import by_camera, by_keypoint, residuals_of
     from ..core.formats.result import read_result
 
     take = read_result(args.result)
@@ -30,8 +30,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     progress("Weighing the evidence", 0.1)
     findings = diagnose(take, comparison, max(args.top, 0))
     progress("Measuring residuals", 0.6)
-    residuals = residuals_of(take)
-    tables = {"cameras": by_camera(take, residuals), "keypoints": by_keypoint(residuals)}
+    inspection = Inspection(take)
+    tables = {"cameras": inspection.cameras, "keypoints": inspection.keypoints}
     progress("Measuring residuals", 1.0)
     if args.json:
         lists: dict[str, list[Any]] = {"findings": findings, **tables}

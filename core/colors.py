@@ -16,9 +16,10 @@ PALETTE = (
     (0.30, 0.20, 0.70),
 )
 # The rest are sRGB, as displays and image files take them.
-REJECTED, GHOST, UNKNOWN = (1.0, 0.2, 0.2), (0.4, 1.0, 0.9), (0.55, 0.55, 0.55)
+REJECTED, GHOST, UNKNOWN = (1.0, 0.2, 0.2), (1.0, 1.0, 1.0), (0.55, 0.55, 0.55)
 # From good to bad. It gets steadily brighter, so it reads without its hues too.
-_HEAT = np.array([(0.12, 0.25, 0.62), (0.55, 0.25, 0.68), (0.95, 0.45, 0.3), (1.0, 0.93, 0.3)])
+HEAT_M = 0.15  # the error at which it ends
+_STOPS = np.array([(0.12, 0.25, 0.62), (0.55, 0.25, 0.68), (0.95, 0.45, 0.3), (1.0, 0.93, 0.3)])
 
 
 def display_color(index: int) -> tuple[float, float, float]:
@@ -29,6 +30,6 @@ def display_color(index: int) -> tuple[float, float, float]:
 
 def heat(share: Floats) -> Floats:
     """[..., 3] sRGB: blue at 0, yellow at 1 and beyond, grey for NaN."""
-    stops = np.linspace(0, 1, len(_HEAT))
-    colors = np.stack([np.interp(share, stops, channel) for channel in _HEAT.T], -1)
+    stops = np.linspace(0, 1, len(_STOPS))
+    colors = np.stack([np.interp(share, stops, channel) for channel in _STOPS.T], -1)
     return np.where(np.isnan(colors), UNKNOWN, colors)

@@ -19,7 +19,7 @@ FINDINGS = 20
 # Trouble is averaged over this long, so that a lasting fault ranks above a flicker.
 WINDOW_S = 0.8
 MIN_RISK_MM = 20  # without truth, less than this is not worth a look
-MIN_CAUSE_MM = 5  # less evidence than this explains nothing
+MIN_CAUSE_MM = 8  # less evidence than this explains nothing
 # A cause that is present all the time counts for only this share of itself: it did not make this moment bad.
 STANDING_SHARE = 0.25
 # How a lost person, and a change of track, rank among errors.

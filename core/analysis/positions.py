@@ -1,6 +1,6 @@
 """Motion as bare points: all that a truth file, or another method's output, has to hold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints
 from ..body.skeleton import COCO, COCO_NAMES, JOINT_NAMES, JOINTS, KEYPOINTS, PARENTS
 from ..body.soles import posed_soles
-from ..geometry.timing import bracket, lerp
+from ..geometry.timing import SAME_TIME_S, bracket, lerp
 from ..take import GAP_STEPS, Take
 
 # The sets of points that can be compared, by the names of their points.
@@ -87,6 +87,11 @@ class Positions:
         assert points is not None
         places = {who: self.place(who, np.array([time])) for who in self.people}
         return {who: lerp(points, *place[:3])[0] for who, place in places.items() if place[3][0]}
+
+    def during(self, start_s: float, end_s: float) -> "Positions":
+        rows = (self.time >= start_s - SAME_TIME_S) & (self.time <= end_s + SAME_TIME_S)
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{key: v[rows] for key, v in columns.items() if isinstance(v, np.ndarray)})
 
     def shifted(self, seconds: float) -> "Positions":
         return replace(self, time=self.time + seconds)

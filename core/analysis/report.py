@@ -30,7 +30,7 @@ LISTED, PICTURED, PICTURED_IN_A_FOLDER = 10, 5, 2
 TILE = (196, 260)
 TILES = 5  # the cameras that see the place come first, then views from two sides
 _LEGEND = (
-    "The result is in each person's colour and the truth in turquoise. White marks are detected keypoints "
+    "The result is in each person's colour and the truth in thin white lines. Marks are detected keypoints "
     "(dots on the left side, rings on the right), and red ones were rejected."
 )
 

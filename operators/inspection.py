@@ -1,0 +1,206 @@
+"""Finding a take's worst moments, and measuring it against truth."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.types import Context, Event
+from bpy_extras.io_utils import ExportHelper, ImportHelper
+
+from ..addon import studies
+from ..addon.inspect_settings import redraw, study
+from ..addon.takes import CAMERA, active_take, members, takes_in
+from ..core.errors import InputError
+from .base import JobOperator, Status, TakeOperator
+
+_take_items: list[tuple[str, str, str]] = []  # Blender does not keep these strings itself
+
+
+def _other_takes(_: Any, context: Any) -> list[tuple[str, str, str]]:
+    _take_items[:] = [(t.name, t.name, "") for t in takes_in(context.scene) if t != active_take(context)]
+    return _take_items
+
+
+def _path(operator: Any) -> Path:
+    return Path(bpy.path.abspath(operator.filepath))
+
+
+class CameraOperator(TakeOperator):
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        take = active_take(context)
+        return super().poll(context) and cls.requires(
+            take and members(take, CAMERA), "The take has no cameras"
+        )
+
+
+class CameraJobOperator(JobOperator, CameraOperator):
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        return super().poll(context) and super(JobOperator, cls).poll(context)
+
+
+class TruthOperator(TakeOperator):
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        take = active_take(context)
+        return super().poll(context) and cls.requires(study(take).truth_revision, "Load the truth first")
+
+
+class LAMP_MOCAP_OT_diagnose(TakeOperator):
+    """Rank the take's worst intervals as it is now animated, each with its likely cause"""
+
+    bl_idname = "lamp_mocap.diagnose"
+    bl_label = "Find Worst Moments"
+
+    def run(self, context: Context) -> None:
+        take = self.take(context)
+        studies.forget(take)
+        studies.inspection_of(take)
+        study(take).is_wanted = True
+        studies.list_findings(context)
+
+
+class LAMP_MOCAP_OT_load_truth(TakeOperator, ImportHelper):
+    """Measure the take against a truth file, or against another run or method"""
+
+    bl_idname = "lamp_mocap.load_truth"
+    bl_label = "Load Truth"
+    __annotations__ = {
+        "align_clocks": BoolProperty(
+            name="Align Clocks", description="Shift the truth if it is plainly out of step", default=True
+        ),
+        # Text, because Blender's numbers are too coarse for the offset of a Unix clock.
+        "offset": StringProperty(name="Offset", description="Seconds to add to the truth's times instead"),
+        "within": FloatProperty(
+            name="Within",
+            description="A track further from a person, in meters, is somebody else",
+            default=1,
+            min=0,
+        ),
+    }
+
+    def run(self: Any, context: Any) -> None:
+        from ..addon.inspection import set_truth
+        from ..core.formats.truth import read_positions
+
+        try:
+            offset = float(self.offset.replace(",", ".")) if self.offset else None if self.align_clocks else 0
+        except ValueError as error:
+            raise InputError("Offset", f"{self.offset!r} is not a number", "Give it in seconds") from error
+        set_truth(self.take(context), read_positions(_path(self)), _path(self).name, offset, self.within)
+        studies.list_findings(context)
+
+
+class LAMP_MOCAP_OT_compare_takes(TakeOperator):
+    """Measure the take against another take in the scene, as that one is now animated"""
+
+    bl_idname = "lamp_mocap.compare_takes"
+    bl_label = "Compare with Take"
+    __annotations__ = {"other": EnumProperty(name="Take", items=_other_takes)}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return cls.requires(len(takes_in(context.scene)) > 1, "The scene has no second take")
+
+    def run(self: Any, context: Any) -> None:
+        from ..addon.inspection import set_truth
+        from ..addon.scene import read_take
+        from ..core.analysis.positions import Positions
+
+        other = next(take for take in takes_in(context.scene) if take.name == self.other)
+        set_truth(self.take(context), Positions.of(read_take(other)), other.name)
+        studies.list_findings(context)
+
+
+class LAMP_MOCAP_OT_remove_truth(TruthOperator):
+    """Stop measuring the take against this truth"""
+
+    bl_idname = "lamp_mocap.remove_truth"
+    bl_label = "Remove Truth"
+
+    def run(self, context: Context) -> None:
+        kept = study(self.take(context))
+        kept.truth, kept.truth_revision, kept.truth_name = b"", "", ""
+        redraw()
+
+
+class LAMP_MOCAP_OT_write_report(TruthOperator, ExportHelper):
+    """Write one HTML page with the metrics, plots over time and pictures of the worst frames"""
+
+    bl_idname = "lamp_mocap.write_report"
+    bl_label = "Write Report"
+    bl_options = {"REGISTER"}
+    filename_ext = ".html"
+
+    def run(self, context: Context) -> None:
+        from ..addon.inspection import as_run
+        from ..core.analysis.runs import write_outputs
+
+        write_outputs([as_run(self.take(context))], report_path=_path(self))
+        self.report({"INFO"}, f"Wrote {_path(self)}")
+
+
+class LAMP_MOCAP_OT_write_table(TruthOperator, ExportHelper):
+    """Write every metric's value in each frame as a CSV table"""
+
+    bl_idname = "lamp_mocap.write_table"
+    bl_label = "Write Table"
+    bl_options = {"REGISTER"}
+    filename_ext = ".csv"
+
+    def run(self, context: Context) -> None:
+        from ..addon.inspection import as_run
+        from ..core.analysis.runs import write_outputs
+
+        write_outputs([as_run(self.take(context))], csv_path=_path(self))
+        self.report({"INFO"}, f"Wrote {_path(self)}")
+
+
+class LAMP_MOCAP_OT_render_overlay(CameraJobOperator):
+    """Write all cameras side by side, with their keypoints and the bodies, over the scene's frame range"""
+
+    bl_idname = "lamp_mocap.render_overlay"
+    bl_label = "Render Overlay Video"
+    bl_options = set()
+    __annotations__ = {
+        "filepath": StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"}),
+        "check_existing": BoolProperty(default=True, options={"HIDDEN"}),
+    }
+
+    def invoke(self: Any, context: Any, event: Event) -> Status:
+        if self.filepath:
+            return super().invoke(context, event)
+        self.filepath, self.is_from_browser = f"{bpy.path.clean_name(self.take(context).name)}.mp4", True
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def execute(self, context: Context) -> Status:
+        if getattr(self, "is_from_browser", False):
+            return self.attempt(lambda: self.run_in_background(context))
+        return super().execute(context)
+
+    def arguments(self, context: Any, folder: Path) -> Sequence[str | Path]:
+        from ..addon.inspection import overlay_arguments
+
+        return [
+            "overlay",
+            *overlay_arguments(context.scene, self.take(context), folder),
+            f"--output={_path(self)}",
+        ]
+
+    def finish(self, context: Context, folder: Path) -> None:
+        self.report({"INFO"}, f"Wrote {_path(self)}")
+
+
+CLASSES = (
+    LAMP_MOCAP_OT_diagnose,
+    LAMP_MOCAP_OT_load_truth,
+    LAMP_MOCAP_OT_compare_takes,
+    LAMP_MOCAP_OT_remove_truth,
+    LAMP_MOCAP_OT_write_report,
+    LAMP_MOCAP_OT_write_table,
+    LAMP_MOCAP_OT_render_overlay,
+)
