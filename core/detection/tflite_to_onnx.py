@@ -107,7 +107,7 @@ class _Converter:
                 return self._node("Clip", x, np.array(0, np.float32), np.array(6, np.float32))
         raise NotImplementedError(options.FusedActivationFunction())
 
-    def _planar(self, kind: str, x: str, *inputs: Any, **attributes: Any) -> str:
+    def _planar(self, kind: str, x: Any, *inputs: Any, **attributes: Any) -> str:
         """An operator that wants its channels first."""
         y = self._node(kind, self._node("Transpose", x, perm=[0, 3, 1, 2]), *inputs, **attributes)
         return self._node("Transpose", y, perm=[0, 2, 3, 1])

@@ -9,9 +9,11 @@ from ..capture import Camera, Capture, Detections, View
 from ..errors import InputError
 from ..geometry.lens import Lens
 from ..progress import Progress, part, silent
-from ..settling import settle
 from ..settling.evidence import Evidence
-from ..settling.sync import offsets_from_lights, shifted
+from ..settling.poses import check_each_camera, undo_mistakes
+from ..settling.scale import settle_scale
+from ..settling.sync import describe_offsets, offsets_from_lights, shifted, synchronise
+from ..settling.vertical import settle_vertical
 from ..settling.worlds import moved
 from .calibrations import read_calibration
 from .clocks import DEFAULT_FRAME_RATE, evident_unit
@@ -85,24 +87,25 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
 
 
 def _settled(capture: Capture, rig: Rig, options: CaptureOptions) -> Capture:
+    """Each step changes nothing unless the evidence is strong, and says so in the notes if it does."""
     evidence = Evidence(capture)
     if options.settle:
-        evidence = settle.undo_mistakes(evidence)
+        evidence = undo_mistakes(evidence)
     if options.sync in ("auto", "keypoints"):
-        evidence = settle.synchronise(evidence, always=options.sync == "keypoints")
+        evidence = synchronise(evidence, always=options.sync == "keypoints")
     if options.settle:
-        evidence = settle.check_each_camera(evidence)
+        evidence = check_each_camera(evidence)
     if options.settle and (options.height_m or not rig.is_inertial):
-        evidence = settle.settle_scale(evidence, rig.has_scale, options.height_m)
+        evidence = settle_scale(evidence, rig.has_scale, options.height_m)
     if options.settle and not rig.is_inertial:
-        evidence = settle.settle_vertical(evidence, rig.up is not None, is_arbitrary=not rig.has_scale)
+        evidence = settle_vertical(evidence, rig.up is not None, is_arbitrary=not rig.has_scale)
     return evidence.capture
 
 
 def _synced_by_lights(rig: Rig, progress: Progress) -> Rig:
     offsets = offsets_from_lights(rig.cameras, progress).tolist()
     cameras = tuple(shifted(View(c), offset).camera for c, offset in zip(rig.cameras, offsets, strict=True))
-    note = f"Clocks were shifted to match the lights: {settle.describe_offsets(cameras, offsets)}."
+    note = f"Clocks were shifted to match the lights: {describe_offsets(cameras, offsets)}."
     return replace(rig, cameras=cameras, notes=(*rig.notes, note))
 
 
@@ -111,7 +114,8 @@ def _read_views(rig: Rig, progress: Progress) -> tuple[list[View], list[str]]:
     longest = max(
         (own.stamps for own in sightings.values() if not own.are_frames), key=len, default=np.zeros(0)
     )
-    views, notes, unclocked = [], [], rig.counts_frames
+    notes: list[str] = []
+    views, unclocked = [], rig.counts_frames
     for camera in rig.cameras:
         found, footage = sightings.pop(camera.name, None), None
         if camera.video and (found is None or found.are_frames):

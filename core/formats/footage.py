@@ -81,32 +81,27 @@ def open_footage(camera: Camera) -> Footage:
 
 class Video(Footage):
     def __init__(self, camera: Camera, path: Path) -> None:
+        super().__init__(camera, path)
+        with reading(path, "a video"):
+            if _lacks_its_end(path):
+                raise self._broken("is cut short")
+        self._rewind()
+        check_limit(path, max(self.size), MAX_IMAGE_SIDE_PX, "pixels a side")
+
+    def _rewind(self) -> None:
         import cv2
 
-        super().__init__(camera, path)
-        self._decoder = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+        self._decoder = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
+        self._index = -1  # of the frame that was decoded last
         if not self._decoder.isOpened():
             raise self._broken("is cut short, or is not a video that FFmpeg can read")
         # Phones store frames sideways with a tag that turns them. Calibrations are made either way.
-        self._decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        width, height = camera.lens.size
-        if (self._stated_size[0] - self._stated_size[1]) * (width - height) < 0:
-            self._decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
-        check_limit(path, max(self._stated_size), MAX_IMAGE_SIDE_PX, "pixels a side")
-        self._index = -1  # of the frame that was decoded last
-
-    @property
-    def _stated_size(self) -> tuple[int, int]:
-        import cv2
-
-        width, height = (
-            self._decoder.get(key) for key in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)
-        )
-        return int(width), int(height)
-
-    @cached_property
-    def size(self) -> tuple[int, int]:
-        return self._stated_size
+        for is_turned in (1, 0):
+            self._decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, is_turned)
+            width, height = map(self._decoder.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
+            self.size = int(width), int(height)
+            if (width - height) * (self.camera.lens.size[0] - self.camera.lens.size[1]) >= 0:
+                break
 
     @cached_property
     def times(self) -> Floats:
@@ -138,16 +133,36 @@ class Video(Footage):
         import cv2
 
         for margin in (0, 8, 64, 512):
-            if index > margin and self._decoder.set(cv2.CAP_PROP_POS_MSEC, self.times[index - margin] * 1000):
-                landed = self._decoder.grab() and self._decoder.get(cv2.CAP_PROP_POS_MSEC) / 1000
-                self._index = int(abs(self.times - landed).argmin())
-                if landed and self._index <= index:
-                    return
-        self._decoder.set(cv2.CAP_PROP_POS_FRAMES, 0)
-        self._index = -1
+            if index > margin:
+                self._decoder.set(cv2.CAP_PROP_POS_MSEC, self.times[index - margin] * 1000)
+                if self._decoder.grab():
+                    landed = (self._decoder.get(cv2.CAP_PROP_POS_MSEC) - self._first_stamp_ms) / 1000
+                    self._index = int(abs(self.times - self.times[0] - landed).argmin())
+                    if self._index <= index:
+                        return
+        self._rewind()
+
+    @cached_property
+    def _first_stamp_ms(self) -> float:
+        """An AVI file stamps frames as they are decoded, which may be a few frames late."""
+        import cv2
+
+        decoder = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
+        return decoder.get(cv2.CAP_PROP_POS_MSEC) if decoder.grab() else 0.0
 
     def _broken(self, cause: str) -> InputError:
         return InputError(self.path, cause, "Copy it again, or convert it to H.264 in an .mp4 file")
+
+
+def _lacks_its_end(path: Path) -> bool:
+    """Whether an MP4 or QuickTime file ends inside its media data. FFmpeg would not say."""
+    with path.open("rb") as file:
+        while len(header := file.read(16)) == 16 and header[4:8].isalpha():
+            size = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
+            if header[4:8] == b"mdat" or size < 8:
+                return file.tell() - 16 + size > path.stat().st_size
+            file.seek(size - 16, os.SEEK_CUR)
+    return False
 
 
 class ImageSequence(Footage):

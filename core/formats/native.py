@@ -112,12 +112,12 @@ def write_capture(capture: Capture, folder: Path) -> None:
         top["point_cloud"] = "points.csv"
         with replacing(folder / top["point_cloud"]) as scratch:
             np.savetxt(scratch, capture.point_cloud, "%.4f", ",", header="x,y,z", comments="")
-    tables, stems = [_toml_lines(top)], set()
+    tables, stems = [_toml_lines(top)], {"", "points"}
     trajectories: dict[int, str] = {}
     for index, view in enumerate(capture.views):
         camera, lens = view.camera, view.camera.lens
         stem = re.sub(r"[^\w-]", "_", camera.name)
-        while stem.lower() in {*stems, "", "points"}:
+        while stem.lower() in stems:
             stem += f"-{index}"
         stems.add(stem.lower())
         keypoints = f"{stem}.csv" if len(view.detections) or not camera.video else None

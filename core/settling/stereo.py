@@ -68,15 +68,16 @@ def miss_of(index: int, own: Glimpses, meetings: Sequence[Meetings]) -> float | 
 
     Infinite if those people are never in its view, and None if there are too few to judge by.
     """
-    misses, in_view, instants = [np.zeros(0)], [np.zeros(0, bool)], [np.zeros(0, int)]
+    rows: list[Floats] = [np.zeros((0, 3))]
     for meeting in [meeting for meeting in meetings if index not in meeting.pair][:12]:
         wide = np.flatnonzero(meeting.is_wide)
         i, j = together(own.instant, meeting.instant[wide])
         rays = unit(meeting.points[wide[j]] - own.origins[i, None]) @ own.T_world_cam[i, :3, :3]
-        misses.append(typical(norm(rays - own.rays_cam[i])) / own.sizes[i])
-        in_view.append(own.camera.lens.contains(own.camera.lens.project(np.nanmean(rays, 1))))
-        instants.append(own.instant[i])
-    miss, seen, instant = map(np.concatenate, (misses, in_view, instants))
+        misses = typical(norm(rays - own.rays_cam[i])) / own.sizes[i]
+        in_view = own.camera.lens.contains(own.camera.lens.project(np.nanmean(rays, 1)))
+        rows.append(np.column_stack([own.instant[i], misses, in_view]))
+    table = np.concatenate(rows)
+    instant, miss, seen = table[:, 0].astype(int), table[:, 1], table[:, 2] > 0
     if len(np.unique(instant)) < 8:
         return None
     best = miss[seen][least(instant[seen], miss[seen])]

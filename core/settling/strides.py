@@ -25,6 +25,8 @@ SAMPLES = 240
 MIN_STRIDES = 25
 # An ankle's apparent movement in that time while it is planted: the detector's noise.
 STILL_M = 0.03
+# At the right scale, people who walk or stand are still in more of the samples than this.
+MIN_STILLNESS = 0.45
 SCALES = np.geomspace(1e-4, 1e3, 400)
 
 
@@ -58,7 +60,8 @@ def sample_strides(views: Sequence[View]) -> list[tuple[Glimpses, Glimpses]]:
 def strides_of(samples: Sequence[tuple[Glimpses, Glimpses]], cameras: Sequence[Camera]) -> Strides | None:
     """With the cameras posed as given; None if feet are seen too seldom."""
     by_name = {camera.name: camera for camera in cameras}
-    owns, shifts = [np.zeros((0, 2, 3))], [np.zeros((0, 2, 3))]
+    owns: list[Floats] = [np.zeros((0, 2, 3))]
+    shifts = owns.copy()
     for sample in samples:
         a, b = (glimpses.seen_by(by_name[glimpses.camera.name]) for glimpses in sample)
         i, j = together(a.instant, b.instant)

@@ -10,6 +10,7 @@ from ..capture import Camera, Detections, View
 from ..errors import InputError
 from ..formats.footage import Footage, open_footage
 from ..progress import Progress, part
+from .evidence import Evidence
 from .glimpses import glimpse, instants_of, together
 from .stereo import partners
 
@@ -27,6 +28,19 @@ MIN_OFFSET_S = 0.005
 # A toggle changes the mean brightness by this factor within this time.
 TOGGLE_FACTOR, TOGGLE_S = 1.4, 0.15
 SAME_TOGGLE_S = 0.1
+
+
+def synchronise(evidence: Evidence, always: bool) -> Evidence:
+    views = evidence.capture.views
+    if not (offsets := offsets_from_keypoints(views, always).tolist()) or not any(offsets):
+        return evidence
+    note = f"Clocks were shifted to match the keypoints: {describe_offsets(evidence.cameras, offsets)}."
+    return evidence.changed(note, list(map(shifted, views, offsets)))
+
+
+def describe_offsets(cameras: Sequence[Camera], offsets: Sequence[float]) -> str:
+    pairs = zip(cameras, offsets, strict=True)
+    return ", ".join(f"{camera.name} by {offset:+.3f} s" for camera, offset in pairs if offset) or "none"
 
 
 def shifted(view: View, seconds: float) -> View:

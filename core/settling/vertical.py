@@ -1,13 +1,15 @@
 """Finding which way is up: people stand along it, and their feet are on a plane across it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..arrays import Floats, cross, dot, norm, unit
+from .evidence import Evidence
 from .glimpses import ANKLES, HIPS, SHOULDERS, USUAL_HEIGHT_M, Glimpses, statures
 from .stereo import Meetings
+from .worlds import UP
 
 MIN_BODIES = 12
 # How far a straight body leans at one moment, and how much of that no length of footage averages out.
@@ -20,6 +22,9 @@ STEREO_FLOOR_M, MONO_FLOOR_M = (0.12, 0.02), (0.4, 0.1)
 MOMENT_S = 1.0
 # One camera cannot see a lean toward itself. Then a person is taken to be roughly across its view.
 UNSEEN_LEAN = np.radians(40)
+# How many standard deviations from the people's vertical an axis may be, and still be taken for it.
+MAX_ARBITRARY_SURPRISE, MAX_SURPRISE, MAX_STATED_SURPRISE = 0.5, 2.5, 3.0
+AXES = {f"{sign}{name}": float(f"{sign}1") * np.eye(3)["XYZ".index(name)] for name in "ZYX" for sign in "+-"}
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,41 @@ class Vertical:
         offset = unit(axis - self.up * dot(axis, self.up) + 1e-9) * np.arccos(dot(axis, self.up).clip(-1, 1))
         bodies, floor = offset @ self.of_bodies @ offset, offset @ self.of_floor @ offset
         return float(bodies + min(floor, 3 * bodies)) ** 0.5
+
+
+def settle_vertical(evidence: Evidence, is_stated: bool, is_arbitrary: bool) -> Evidence:
+    """`is_arbitrary` is whether the world's axes are known to mean nothing, as a reconstruction's do."""
+    # Calibrations made with a hand-held board take one camera for the world.
+    fixed = [camera.T_rig_cam for camera in evidence.cameras if camera.trajectory is None]
+    is_arbitrary |= not is_stated and any(abs(T[:3, :3] - np.eye(3)).max() < 0.1 for T in fixed)
+    limit = MAX_STATED_SURPRISE if is_stated else MAX_ARBITRARY_SURPRISE if is_arbitrary else MAX_SURPRISE
+    found = find_vertical(evidence.glimpses, evidence.meetings)
+    if found is None or found.surprise(UP) < limit:
+        return evidence
+    if not is_arbitrary and _may_be_lying(evidence, found, is_stated):
+        return evidence
+    name = min(AXES, key=lambda name: found.surprise(AXES[name]))
+    if found.surprise(AXES[name]) < min(limit, MAX_SURPRISE):
+        return evidence.changed(
+            f"People stand along {name}, so the world was turned to make that +Z.", up=AXES[name]
+        )
+    note = (
+        f"The world was levelled by {np.degrees(np.arccos(found.up[2])):.0f} degrees, from how people stand."
+    )
+    if evidence.capture.floor_height is not None:
+        evidence = Evidence(replace(evidence.capture, floor_height=None))
+        note += " The stated floor height no longer applies."
+    return evidence.changed(note, up=found.up)
+
+
+def _may_be_lying(evidence: Evidence, found: Vertical, is_stated: bool) -> bool:
+    """Whether the world may be right and the people lying: level cameras look down at them."""
+    poses = np.concatenate([own.T_world_cam for own in evidence.glimpses])
+    heights = np.concatenate([np.nanmax(own.rays[..., 2], 1) for own in evidence.glimpses])
+    is_level = abs(poses[:, 2, : 1 + is_stated]).min(1) < np.sin(np.radians(15))
+    is_upright = is_stated | (poses[:, 2, 1] < -0.1)
+    stay_low = not len(found.feet) or np.ptp(np.percentile(found.feet[:, 2], [10, 90])) < 1.0
+    return bool(abs(found.up[2]) < 0.65 and stay_low and np.mean(is_level & is_upright & (heights < 0)) > 0.8)
 
 
 def find_vertical(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) -> Vertical | None:

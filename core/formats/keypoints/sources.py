@@ -70,7 +70,9 @@ def clean_detections(time: Floats, keypoints: Floats, camera: Camera, source: Pa
     given = (scores > 0) & np.isfinite(keypoints).all(-1) & pixels.any(-1)
     near = given & (abs(pixels - size / 2) < (0.5 + MAX_OVERSHOOT) * size).all(-1)
     keypoints[~near] = 0
-    _check_fit(keypoints[:: len(keypoints) // 2000 + 1], near.sum() / max(given.sum(), 1), camera, source)
+    _check_fit(
+        keypoints[:: len(keypoints) // 2000 + 1], near.sum() / max(int(given.sum()), 1), camera, source
+    )
     if near.any() and np.median(scores[near]) > 10:  # per cent
         scores /= 100
     scores.clip(max=1, out=scores)
@@ -80,7 +82,7 @@ def clean_detections(time: Floats, keypoints: Floats, camera: Camera, source: Pa
     rows = rows[(np.diff(time[rows], prepend=-np.inf) > 0) | (np.diff(digest[rows], prepend=0) != 0)]
     rows = rows[np.lexsort((rows, time[rows]))]
     if len(rows):
-        crowd = np.unique(time[rows], return_counts=True)[1].max()
+        crowd = int(np.unique(time[rows], return_counts=True)[1].max())
         check_limit(source, crowd, MAX_PEOPLE_IN_IMAGE, "people at one time")
         check_limit(source, np.ptp(time[rows]), MAX_SPAN_S, "seconds from first to last")
     return Detections(time[rows] + camera.time_offset_s, keypoints[rows])
