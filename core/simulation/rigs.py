@@ -13,6 +13,7 @@ from ..arrays import Floats, unit
 from ..body.skeleton import POINT_NAMES
 from ..capture import Camera
 from ..errors import InputError
+from ..formats.options import CaptureOptions
 from ..geometry.lens import Lens
 from ..geometry.rotations import invert, look_along, rigid, rotate
 from ..geometry.trajectory import Trajectory
@@ -89,7 +90,7 @@ def preset(name: str) -> tuple[Camera, ...]:
     return tuple(cameras)
 
 
-def read_rig(name_or_file: str | Path) -> tuple[tuple[Camera, ...], str]:
+def read_rig(name_or_file: str | Path, floor_height: float | None = None) -> tuple[tuple[Camera, ...], str]:
     """The cameras of a preset, or of any calibration or capture, and their usual mount.
 
     A file's world is lowered so that its floor is at z = 0, and its clock starts at zero.
@@ -99,8 +100,9 @@ def read_rig(name_or_file: str | Path) -> tuple[tuple[Camera, ...], str]:
         return preset(name), PRESETS[name][1]
     from ..formats.captures import read_capture
 
-    capture = read_capture(Path(name))
-    return grounded(tuple(view.camera for view in capture.views), capture.floor_height), "fixed"
+    capture = read_capture(Path(name), CaptureOptions(detect=False, sync="off"))
+    floor_height = capture.floor_height if floor_height is None else floor_height
+    return grounded(tuple(view.camera for view in capture.views), floor_height), "fixed"
 
 
 def load_rig(name_or_file: str | Path) -> tuple[Camera, ...]:

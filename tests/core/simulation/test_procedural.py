@@ -28,7 +28,7 @@ def test_soles_stay_above_the_floor_and_are_still_in_contact(seed, fps, size):
         assert soles[..., 2].min() > -1e-9
         assert norm(np.diff(track.joints[:, CONTACT_JOINTS], axis=0))[held].max() < 1e-9
         assert moved[held[:, :2]].max() < 1e-9  # the whole sole
-        assert soles[..., 3, 2][track.contacts[:, 2:] > 0].max() < 1e-9  # the toes
+        assert soles[..., -1, 2][track.contacts[:, 2:] > 0].max() < 1e-9  # the toes
         assert soles[..., 2].min((1, 2)).max() < 1e-9  # one foot is always down
 
 

@@ -1,0 +1,60 @@
+"""What a synthetic data set is made from. Light to import: Blender's panel reads the defaults."""
+
+from dataclasses import dataclass
+
+from ..errors import InputError
+
+QUALITIES = {
+    "draft": "Flat colors without shadows, drawn straight through the lens",
+    "cycles": "Materials, shadows and bounced light, rendered by Cycles",
+    "none": "No images: simulated detections and their truth",
+}
+DEFAULT_PEOPLE, DEFAULT_SECONDS = 3, 10.0
+# The least and the most of each number.
+LIMITS = {
+    "people": (0, 50),
+    "seconds": (0.001, 7200),
+    "fps": (1, 240),
+    "seed": (0, 2**32 - 1),
+    "floor": (-1e5, 1e5),
+    "occluders": (0, 50),
+    "scale": (0.05, 4),
+    "samples": (1, 4096),
+}
+# People times cameras times frames: 30 minutes of eight people in eight cameras fit.
+MAX_SIGHTINGS = 4_000_000
+MAX_IMAGE_PIXELS = 4096 * 4096
+
+
+@dataclass(frozen=True)
+class Recipe:
+    rig: str = "aria-gen2"  # a key of simulation.presets.PRESETS, or a calibration or capture
+    mount: str | None = None  # a key of simulation.presets.MOUNTS; by default the rig's usual one
+    motions: tuple[str, ...] = ()  # files; with none, the motion is procedural
+    people: int | None = None  # how many to add; by default those in `motions` or in `scene`, or else three
+    seconds: float | None = None  # by default the longest of `motions`, or else ten
+    fps: float = 30.0
+    seed: int = 0
+    scene: str | None = None  # a .blend file, in place of a random room
+    floor: float | None = None  # its height in the world of the rig's file and of `scene`
+    characters: tuple[str, ...] = ()  # files with a rigged humanoid each, in place of the default body
+    occluders: int = 3  # in a random room
+    quality: str = "draft"  # a key of QUALITIES
+    samples: int = 16  # a pixel, in Cycles
+    scale: float = 1.0  # of every image
+    grey: bool = False
+    depth: bool = True
+    masks: bool = True
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in LIMITS.items():
+            if (value := getattr(self, name)) is not None and not low <= value <= high:
+                raise InputError(f"--{name}", f"is {value}", f"Give a number from {low:,} to {high:,}")
+
+    @property
+    def has_images(self) -> bool:
+        return self.quality != "none"
+
+    @property
+    def needs_blender(self) -> bool:
+        return self.has_images or self.scene is not None or bool(self.characters)
