@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import threading
+import traceback
 
 from .main import main
 
@@ -19,6 +20,19 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
+def _run() -> int:
+    try:
+        return main(json.loads(os.environ["LAMP_MOCAP_ARGUMENTS"]))
+    except SystemExit as refusal:  # argparse's
+        return int(refusal.code or 0)
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+        return 1
+
+
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    sys.exit(main(json.loads(os.environ["LAMP_MOCAP_ARGUMENTS"])))
+    status = _run()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)  # with that thread alive, the bpy module would hang in Python's own way out

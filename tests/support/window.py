@@ -1,7 +1,8 @@
 """Driving Blender in a real window, for screenshots and for what only an event loop can do.
 
-Write a script like this one, and run `blender --enable-event-simulate --python SCRIPT`, with the extension
-installed or after `python scripts/install_checkout.py PROFILE`. Screenshots need `scrot` and X11.
+Write a script like this one, and run `blender --enable-event-simulate --python SCRIPT`. It drives the
+installed extension if there is one, and otherwise this checkout, with the dependencies in the site-packages
+folder that LAMP_MOCAP_LIBRARIES names. Screenshots need `scrot` and X11.
 
     import sys; sys.path.append("CHECKOUT/tests/support")
     import bpy, window
@@ -19,21 +20,26 @@ This file is loaded by Blender's own Python, so it imports neither pytest nor th
 import importlib
 import os
 import subprocess
+import sys
 import traceback
+from pathlib import Path
 
 import bpy
 
 EXTENSION = "bl_ext.user_default.lamp_mocap"
+PACKAGE = EXTENSION if EXTENSION in bpy.context.preferences.addons else "lamp_mocap"
 
 
 def run(steps):
     """Run the generator, then quit: with status 1 if it raised."""
     bpy.context.preferences.view.show_splash = False
-    if EXTENSION not in bpy.context.preferences.addons:
-        bpy.ops.preferences.addon_enable(module=EXTENSION)
+    if PACKAGE != EXTENSION:
+        Path(bpy.app.tempdir, PACKAGE).symlink_to(Path(__file__).parents[2])
+        sys.path += [bpy.app.tempdir, os.environ["LAMP_MOCAP_LIBRARIES"]]
 
     def tick():
         try:
+            importlib.import_module(PACKAGE).register()
             return next(steps)
         except StopIteration:
             bpy.ops.wm.quit_blender()
@@ -45,8 +51,8 @@ def run(steps):
 
 
 def module(name):
-    """One of the installed extension's modules: module("addon.takes")."""
-    return importlib.import_module(f"{EXTENSION}.{name}")
+    """One of the extension's modules: module("addon.takes")."""
+    return importlib.import_module(f"{PACKAGE}.{name}")
 
 
 def main_window():
