@@ -12,6 +12,7 @@ from ..core.geometry.lens import Lens
 from ..core.geometry.rotations import continuous
 from ..core.geometry.trajectory import Trajectory
 from .keys import new_action, write_keys
+from .lens_shader import can_shade_lenses, set_shader_lens
 from .lenses import TOLERANCE_PX, set_lens
 from .placement import Placement
 from .takes import CAMERA, RIG, new_object, properties
@@ -28,7 +29,7 @@ def build_cameras(take: Collection, cameras: Sequence[Camera], placement: Placem
     misses = []
     for index, camera in enumerate(cameras):
         data = bpy.data.cameras.new(camera.name)
-        if (error := set_lens(data, camera.lens)) > TOLERANCE_PX:
+        if (error := _set_true_lens(data, camera.lens)) > TOLERANCE_PX:
             misses.append(f"{camera.name} by {error:.1f} px")
         data.display_size = (0.3 if camera.trajectory is None else 0.08) * placement.units_per_m
         data.clip_start, data.clip_end = 0.02 * placement.units_per_m, 1000 * placement.units_per_m
@@ -46,6 +47,16 @@ def build_cameras(take: Collection, cameras: Sequence[Camera], placement: Placem
         obj.matrix_basis = Matrix(pose.tolist())
     note = f"At worst, Blender's lenses miss {', '.join(misses)}. Tracking and overlays use the exact ones."
     return [note] if misses else []
+
+
+def _set_true_lens(camera: bpy.types.Camera, lens: Lens) -> float:
+    """The plainest lens that is true to half a pixel. Returns its worst error.
+
+    A distorted pinhole gets a shader even if a panoramic lens would do: it stays centred in the viewport.
+    """
+    error = set_lens(camera, lens)
+    is_suited = error <= TOLERANCE_PX and (camera.type == "PANO") == lens.is_fisheye
+    return set_shader_lens(camera, lens) if can_shade_lenses() and not is_suited else error
 
 
 def _build_rig(take: Collection, index: int, path: Trajectory, placement: Placement) -> Object:

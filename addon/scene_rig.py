@@ -9,17 +9,14 @@ from bpy.types import Scene
 from ..core.arrays import Floats
 from ..core.capture import Camera, Capture, View
 from ..core.errors import InputError
-from ..core.geometry.lens import Lens
 from ..core.geometry.rotations import matrix_from_axes, rigid
 from ..core.geometry.trajectory import Trajectory
 from .cameras import FLIP
-from .keys import fcurves_of
+from .lenses import read_lens
 from .placement import Placement, frame_rate, units_per_metre
 from .poses import playing
 from .settings import user_path
 from .takes import properties
-
-_LENS_CHANNELS = ("lens", "sensor_width", "sensor_height", "shift_x", "shift_y")
 
 
 def scene_capture(scene: Scene) -> tuple[Capture, Placement]:
@@ -55,7 +52,9 @@ def _clip_of(camera: Any, scene: Scene) -> Any:
 
 
 def _camera(obj: Any, clip: Any, scene: Scene, placement: Placement) -> Camera:
-    lens, path = _lens(obj, clip), user_path(clip.filepath)
+    # Focal length and shift are the camera's, which the user lined up; distortion is the clip's.
+    lens = read_lens(obj, tuple(clip.size), 1 / clip.tracking.camera.pixel_aspect, _distortion(clip))
+    path = user_path(clip.filepath)
     frames = clip.frame_start - clip.frame_offset + np.arange(clip.frame_duration)
     may_move = obj.parent or obj.constraints or obj.animation_data
     matrices = np.array(
@@ -73,23 +72,6 @@ def _camera(obj: Any, clip: Any, scene: Scene, placement: Placement) -> Camera:
         time_offset_s=float(placement.time(frames[0])),
         frame_rate=placement.fps,
     )
-
-
-def _lens(obj: Any, clip: Any) -> Lens:
-    """Focal length and shift are the camera's, which the user lined up; distortion is the clip's."""
-    data, (width, height), aspect = obj.data, clip.size, clip.tracking.camera.pixel_aspect
-    if data.type != "PERSP":
-        raise InputError(obj.name, "is not a perspective camera", "Track its footage from a folder")
-    if any(
-        curve.data_path in _LENS_CHANNELS and len(curve.keyframe_points) > 1 for curve in fcurves_of(data)
-    ):
-        raise InputError(obj.name, "has an animated lens", "Use a shot without zoom")
-    sensor = data.sensor_height if data.sensor_fit == "VERTICAL" else data.sensor_width
-    spans = {"HORIZONTAL": width, "VERTICAL": height / aspect, "AUTO": max(width, height / aspect)}
-    span = spans[data.sensor_fit]  # of the sensor, in pixels' widths
-    focal = data.lens / sensor * span
-    center = (width / 2 - 0.5 - data.shift_x * span, height / 2 - 0.5 + data.shift_y * span * aspect)
-    return Lens("pinhole", (width, height), (focal, focal * aspect), center, _distortion(clip))
 
 
 def _distortion(clip: Any) -> tuple[float, ...]:

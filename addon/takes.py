@@ -113,7 +113,11 @@ def remove_objects(objects: list[Object]) -> None:
 def _parts(owner: Any) -> list[Any]:
     animated = (owner, getattr(owner, "shape_keys", None))
     actions = [each.animation_data.action for each in animated if getattr(each, "animation_data", None)]
-    return [getattr(owner, "data", None), *getattr(owner, "materials", ()), *actions]
+    return [
+        *(getattr(owner, name, None) for name in ("data", "custom_shader")),
+        *getattr(owner, "materials", ()),
+        *actions,
+    ]
 
 
 def remove_take(take: Collection) -> None:
