@@ -85,9 +85,9 @@ def _tails(rest: Floats) -> Floats:
     """[24, 3]. Toes point ahead and the head up; a hand's last bone continues the one before."""
     heads = rest[:JOINTS]
     before = heads - heads[list(PARENTS)]
-    tails = heads + before
-    tails[[10, 11]] = heads[[10, 11]] + norm(before[[10, 11]])[:, None] * (0, 0, 0.45)
-    tails[15] = heads[15] + (0, 0.1 * (heads[15, 1] - sole_level(rest)), 0)
+    tails = heads + before / 3
+    tails[[10, 11]] = heads[[10, 11]] + norm(before[[10, 11]])[:, None] * (0, 0, 0.25)
+    tails[15] = heads[15] + (0, 0.06 * (heads[15, 1] - sole_level(rest)), 0)
     for joint in set(PARENTS[1:]):
         tails[joint] = heads[_TAILS[joint]]
     short = norm(tails - heads) < 1e-4  # Blender deletes a bone of no length
@@ -115,9 +115,8 @@ def key_track(armature: Any, track: Track, placement: Placement) -> None:
     travel = transform(np.linalg.inv(rest[0]) @ T_armature_scene, placement.to_scene(track.pelvis))
 
     frames = snapped(placement.frame(track.time))
-    firsts, lasts = np.array([(span.start, span.stop - 1) for span in track.spans()]).T
     modes = np.full(len(track), LINEAR)
-    modes[lasts] = CONSTANT  # hold across a gap rather than glide
+    modes[[span.stop - 1 for span in track.spans()]] = CONSTANT  # hold across a gap rather than glide
     for bone in armature.pose.bones:
         bone.rotation_mode, bone.matrix_basis = "QUATERNION", Matrix()
     curves = new_action(armature, armature.name)
@@ -125,7 +124,14 @@ def key_track(armature: Any, track: Track, placement: Placement) -> None:
     for joint, name in enumerate(JOINT_NAMES):
         write_keys(curves, f'pose.bones["{name}"].rotation_quaternion', frames, quats[:, joint], modes, name)
     key_contacts(armature, curves, frames, track.contacts)
-    properties(armature).step_frames = step = track.step_s * placement.fps
+    key_tracked(armature, curves, frames, track.spans(), track.step_s * placement.fps)
+
+
+def key_tracked(armature: Any, curves: Any, frames: Floats, spans: list[slice], step: float) -> None:
+    """Key when any armature's motion is known. Its samples, at `frames`, are usually `step` frames apart."""
+    firsts, lasts = np.array([(span.start, span.stop - 1) for span in spans]).T
+    properties(armature).step_frames = step
+    _add_factor(armature, TRACKED)
     # A sample stands for half a step on either side. The margin stays under that, so a gap is never closed.
     on, off = frames[firsts] - 0.49 * step, frames[lasts] + 0.49 * step
     switches = np.concatenate([on[:1] - step, np.column_stack([on, off]).ravel()])
@@ -168,9 +174,7 @@ def read_track(armature: Any, placement: Placement) -> Track | None:
     if armature.mode == "EDIT":
         armature.update_from_editmode()
     rest = _rest_matrices(armature)
-    frames = _sample_frames(armature)
-    if len(frames) and (tracked := property_values(armature, [TRACKED], frames)) is not None:
-        frames = frames[tracked[:, 0] > 0.5]
+    frames = tracked_frames(armature)
     if not len(frames):
         return None
     matrices = bone_matrices(armature, JOINT_NAMES, frames)
@@ -190,13 +194,23 @@ def read_track(armature: Any, placement: Placement) -> Track | None:
     )
 
 
+def tracked_frames(armature: Any) -> Floats:
+    """The frames at which any armature's motion is known."""
+    frames = _sample_frames(armature)
+    # A character's other actions do not key `tracked`, and leave it at whatever it last was.
+    says = properties(armature).role or any(c.data_path == f'["{TRACKED}"]' for c in fcurves_of(armature))
+    tracked = property_values(armature, [TRACKED], frames) if says and len(frames) else None
+    return frames if tracked is None else frames[tracked[:, 0] > 0.5]
+
+
 def _sample_frames(armature: Any) -> Floats:
     """The frames that hold keys, with the usual step filled in where keys are sparser than that."""
     keyed = np.zeros(0, np.float32)
     for curve in fcurves_of(armature):
         if not curve.data_path.startswith("[") and not np.array_equal(own := read_keys(curve)[:, 0], keyed):
             keyed = np.union1d(keyed, own)
-    strips = [strip for track in getattr(armature.animation_data, "nla_tracks", ()) for strip in track.strips]
+    tracks = getattr(armature.animation_data, "nla_tracks", ())
+    strips = [strip for track in tracks if not track.mute for strip in track.strips]
     frames = np.union1d(keyed, [end for strip in strips for end in (strip.frame_start, strip.frame_end)])
     frames = frames[np.diff(frames, prepend=-np.inf) > SAME_FRAME]
     step = properties(armature).step_frames

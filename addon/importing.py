@@ -52,4 +52,4 @@ def _frame_views(take: Take, placement: Placement) -> None:
         view = getattr(area.spaces.active, "region_3d", None)
         if view and view.view_perspective != "CAMERA":
             view.view_location = placement.to_scene((low + high) / 2)
-            view.view_distance = (5 + np.linalg.norm(high - low)) * placement.units_per_m
+            view.view_distance = (3.5 + np.linalg.norm(high - low)) * placement.units_per_m

@@ -33,9 +33,9 @@ def register() -> None:
             if hasattr(module, "register"):
                 module.register()
                 undo.callback(module.unregister)
-        # The bpy 4.5 module hangs when Python ends with classes still registered.
-        atexit.register(unregister)
-        undo.callback(atexit.unregister, unregister)
+        if not bpy.app.binary_path:  # the bpy 4.5 module hangs if Python ends with classes still registered
+            atexit.register(unregister)
+            undo.callback(atexit.unregister, unregister)
         _undo.append(undo.pop_all())
 
 

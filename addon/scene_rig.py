@@ -1,14 +1,16 @@
 """The scene's own cameras, with the movie clips that they show, as a capture."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bpy.types import Scene
+from bpy.types import Object, Scene
 
 from ..core.arrays import Floats
 from ..core.capture import Camera, Capture, View
 from ..core.errors import InputError
+from ..core.geometry.lens import Lens
 from ..core.geometry.rotations import matrix_from_axes, rigid
 from ..core.geometry.trajectory import Trajectory
 from .cameras import FLIP
@@ -56,22 +58,23 @@ def _camera(obj: Any, clip: Any, scene: Scene, placement: Placement) -> Camera:
     lens = read_lens(obj, tuple(clip.size), 1 / clip.tracking.camera.pixel_aspect, _distortion(clip))
     path = user_path(clip.filepath)
     frames = clip.frame_start - clip.frame_offset + np.arange(clip.frame_duration)
-    may_move = obj.parent or obj.constraints or obj.animation_data
-    matrices = np.array(
-        [np.array(obj.matrix_world) for _ in playing(scene, frames if may_move else frames[:1])]
-    )
-    axes = matrix_from_axes(matrices[:, :3, 0], matrices[:, :3, 1])  # without the object's scale
-    poses: Floats = rigid(axes, placement.to_world(matrices[:, :3, 3])) @ FLIP
-    moves = np.ptp(poses, axis=0).max() > 1e-6
-    return Camera(
-        name=obj.name,
-        lens=lens,
-        T_rig_cam=np.eye(4) if moves else poses[0],
-        trajectory=Trajectory.from_poses(placement.time(frames), poses) if moves else None,
+    return replace(
+        posed_camera(obj, lens, scene, placement, frames),
         video=path if clip.source == "MOVIE" else path.parent,
         time_offset_s=float(placement.time(frames[0])),
         frame_rate=placement.fps,
     )
+
+
+def posed_camera(obj: Object, lens: Lens, scene: Scene, placement: Placement, frames: Floats) -> Camera:
+    """A camera object as the scene plays it over `frames`. It has a trajectory only if it moves."""
+    frames = frames if obj.parent or obj.constraints or obj.animation_data else frames[:1]
+    matrices = np.array([np.array(obj.matrix_world) for _ in playing(scene, frames)])
+    axes = matrix_from_axes(matrices[:, :3, 0], matrices[:, :3, 1])  # without the object's scale
+    poses = rigid(axes, placement.to_world(matrices[:, :3, 3])) @ FLIP
+    if np.ptp(poses, axis=0).max() < 1e-6:
+        return Camera(obj.name, lens, poses[0])
+    return Camera(obj.name, lens, np.eye(4), Trajectory.from_poses(placement.time(frames), poses))
 
 
 def _distortion(clip: Any) -> tuple[float, ...]:

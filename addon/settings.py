@@ -66,7 +66,7 @@ class SceneSettings(bpy.types.PropertyGroup):
             name="Detector", items=[(name, _DETECTOR_NAMES[name], text) for name, text in DETECTORS.items()]
         ),
         "redetect": BoolProperty(
-            name="Ignore Keypoint Files", description="Run the detector on the videos even if keypoints exist"
+            name="Detect Again", description="Run the detector on the videos even if keypoints exist"
         ),
         "has_floor_height": BoolProperty(
             name="Floor Height", description="State the floor's height instead of estimating it"
