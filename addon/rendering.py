@@ -1,4 +1,4 @@
-"""Rendering frames of a synthetic data set. This opens the data set's scene, so it runs in a child process."""
+"""Rendering frames of a synthetic data set. This replaces the open file, so it runs in a child process."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,7 +53,7 @@ class Cycles:
         render, cycles = scene.render, scene.cycles
         render.engine, cycles.device, cycles.samples = "CYCLES", "CPU", samples
         cycles.time_limit, cycles.use_denoising = 0, samples > 1 and _can_denoise()
-        render.use_persistent_data = True
+        cycles.denoising_quality, render.use_persistent_data = "BALANCED", True
         # Each of these would move pixels away from their labels, or draw over them.
         render.use_motion_blur = render.use_border = render.use_multiview = render.use_stamp = False
         render.use_compositing = render.use_sequencer = render.film_transparent = False
@@ -81,7 +81,7 @@ class Cycles:
         )  # type: ignore[call-overload]
 
     def _nearest_lens(self, raster: Raster) -> tuple[Any, Lens, Floats | None]:
-        """Blender's camera, the lens that it has, and if that is not ours, where [H, W, 2] our pixels are in it."""
+        """Blender's camera, its lens, and if that is not ours, where [H, W, 2] our pixels are in its image."""
         data, lens, sources = bpy.data.cameras.new("Lens"), raster.lens, None
         data.clip_start, data.clip_end = 0.005 * self.placement.units_per_m, 1e4 * self.placement.units_per_m
         if lens.focal[0] != lens.focal[1] or set_lens(data, lens) > EXACT_PX:

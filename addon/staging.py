@@ -10,7 +10,7 @@ import numpy as np
 from bpy.types import Object, Scene
 from mathutils import Vector
 
-from ..core.arrays import Floats, Ints, cross, norm
+from ..core.arrays import Floats, cross, norm
 from ..core.errors import InputError
 from ..core.formats.result import write_result
 from ..core.synthesis.coverage import obstacles_at
@@ -21,9 +21,10 @@ from ..core.synthesis.room import Room, random_room
 from ..core.take import Take, Track
 from . import registration
 from .armatures import armature_space, leave_edit_modes, read_track
+from .files import new_file, save_blend
 from .floor import floor_height
-from .materials import new_material
-from .placement import Placement, frame_rate, set_frame_rate, units_per_metre
+from .painting import paint, painted_quads
+from .placement import Placement, frame_rate, units_per_metre
 from .preferences import body_model
 from .scene import build_take
 from .surfaces import SurfaceReader
@@ -44,6 +45,12 @@ def open_scene(path: Path) -> Any:
     return bpy.context.scene
 
 
+def scene_placement(scene: Scene, floor_m: float) -> Placement:
+    """A data set's clock starts at the scene's first frame, and its world has the floor at zero."""
+    fps = frame_rate(scene)
+    return Placement((1 - scene.frame_start) / fps, fps, (0, 0, -floor_m), units_per_metre(scene))
+
+
 def staged_placement(scene: Scene) -> Placement:
     """Where the data set's world and clock are in its scene."""
     return Placement(**json.loads(scene[_PLACEMENT]))
@@ -56,14 +63,10 @@ def stage(dataset: Dataset) -> None:
     if recipe.scene:
         scene = open_scene(Path(recipe.scene).resolve())
         _show_as_rendered(scene)
-        recipe = replace(recipe, floor=scene_floor(scene) if recipe.floor is None else recipe.floor)
+        floor = scene_floor(scene) if recipe.scene_floor is None else recipe.scene_floor
     else:
-        bpy.ops.wm.read_homefile(use_empty=True)
-        scene = bpy.context.scene
-        set_frame_rate(scene, recipe.fps)
-    fps, floor = frame_rate(scene), (recipe.floor or 0.0) * bool(recipe.scene)
-    placement = Placement((1 - scene.frame_start) / fps, fps, (0, 0, -floor), units_per_metre(scene))
-    inputs = read_inputs(recipe)
+        scene, floor = new_file(recipe.fps), 0.0
+    placement, inputs = scene_placement(scene, floor), read_inputs(recipe)
     present = _present_people(scene, placement, inputs.time)
     take, occluders = plan(recipe, inputs, present, _furniture(scene, placement))
     take = _add_people(take, len(present), placement, dataset)
@@ -72,7 +75,7 @@ def stage(dataset: Dataset) -> None:
     scene[_PLACEMENT] = json.dumps(asdict(placement))
     if recipe.scene:
         bpy.ops.file.make_paths_absolute()
-    bpy.ops.wm.save_as_mainfile(filepath=str(dataset.scene), relative_remap=False, compress=True)
+    save_blend(dataset.scene)
     write_result(take, dataset.plan)
 
 
@@ -156,31 +159,19 @@ def _add_people(take: Take, first: int, placement: Placement, dataset: Dataset) 
         mesh: Any = body.data
         body.shape_key_clear()
         mesh.vertices.foreach_set("co", armature_space(look.vertices, rest, placement.units_per_m).ravel())
-        _paint(mesh, PARTS, look.colors, look.parts)
+        paint(mesh, list(zip(PARTS, look.colors, strict=True)), look.parts)
         mesh.shade_smooth()
         body.pass_index = person + 1
     return take
 
 
-def _paint(mesh: Any, names: tuple[str, ...], colors: Floats, shades: Ints) -> None:
-    mesh.materials.clear()
-    for name, (red, green, blue) in zip(names, colors.tolist(), strict=True):
-        mesh.materials.append(new_material(name.title(), (red, green, blue, 1.0), 0.75))
-    mesh.polygons.foreach_set("material_index", shades.astype(np.int32))
-    mesh.update()
-
-
 def _build_room(scene: Any, room: Room) -> None:
-    mesh = bpy.data.meshes.new("Room")
-    mesh.from_pydata(
-        room.quads.reshape(-1, 3).tolist(), [], np.arange(room.quads.size // 3).reshape(-1, 4).tolist()
-    )
-    _paint(mesh, ("room",) * len(room.colors), room.colors, room.shades)
+    walls = painted_quads("Room", room.quads, [("Room", color) for color in room.colors], room.shades)
     light: Any = bpy.data.lights.new("Sun", "SUN")
     light.energy, light.angle = room.sun_strength, 0.3
     sun = bpy.data.objects.new("Sun", light)
     sun.rotation_euler = Vector(room.to_sun.tolist()).to_track_quat("Z", "Y").to_euler()
-    for obj in (bpy.data.objects.new("Room", mesh), sun):
+    for obj in (walls, sun):
         scene.collection.objects.link(obj)
     scene.world = bpy.data.worlds.new("Sky")
     scene.world.color = room.sky

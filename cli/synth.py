@@ -8,6 +8,7 @@ from ..core.progress import Progress
 from ..core.simulation.presets import MOUNTS, PRESETS
 from ..core.synthesis.recipe import Recipe
 from . import worker_options
+from .blender import require_blender
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,6 +22,7 @@ def configure(parser: ArgumentParser) -> None:
         metavar="NAME_OR_FILE",
         help=f"a calibration, a capture, or one of {', '.join(PRESETS)} (default: {Recipe.rig})",
     )
+    rig("--trajectory", metavar="FILE", help="recorded poses for the rig to follow")
     rig(
         "--mount", choices=MOUNTS, help="how the rig is carried (default: as the preset usually is, or fixed)"
     )
@@ -28,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
         "--floor",
         type=float,
         metavar="Z",
-        help="the floor's height in the world of the rig's file and the scene",
+        help="the floor's height in the world of the rig's file",
     )
     scene = parser.add_argument_group("scene").add_argument
     scene(
@@ -54,6 +56,9 @@ def configure(parser: ArgumentParser) -> None:
         nargs="+",
         metavar="FILE",
         help="rigged humanoids for the added people",
+    )
+    scene(
+        "--scene-floor", type=float, metavar="Z", help="its floor's height (default: its first take's, or 0)"
     )
     scene("--occluders", type=int, metavar="N", help="boxes and pillars in a random room (default: 3)")
     images = parser.add_argument_group("images").add_argument
@@ -85,12 +90,11 @@ def run(args: Namespace, progress: Progress) -> None:
         given = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items() if v is not None}
         truth = make_dataset(Recipe(**given), *how)
     detections = sum(len(view.detections) for view in truth.views)
-    print(
-        f"Wrote {args.output}. People: {len(truth.tracks)}. Cameras: {len(truth.views)}. Detections: {detections:,}."
-    )
+    print(f"{args.output}: {len(truth.tracks)} people, {len(truth.views)} cameras, {detections:,} detections")
 
 
 def _run_step(args: Namespace, progress: Progress) -> None:
+    require_blender("synth")
     from ..addon.rendering import render_frames
     from ..addon.staging import stage
     from ..core.synthesis.layout import Dataset

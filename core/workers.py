@@ -22,7 +22,7 @@ class Workers:
     def run(
         self, commands: Sequence[Arguments], report: Callable[[float], None], needs_blender: bool = False
     ) -> Iterator[tuple[int, str | None]]:
-        """Yield each command's index as it ends, with its error message or None. `report` hears the share done."""
+        """Yield each command's index as it ends, with its error or None. `report` hears the share done."""
         run = self._run_on_cluster if self.client else self._run_here
         return run(commands, report, needs_blender)
 
@@ -56,7 +56,8 @@ class Workers:
 
         futures = self.client.map(run_command, commands, needs_blender=needs_blender, pure=False)
         indices = {future.key: index for index, future in enumerate(futures)}
-        for done, future in enumerate(as_completed(futures), 1):  # type: ignore[no-untyped-call]
+        finished = as_completed(futures, self.client.loop)  # type: ignore[no-untyped-call]
+        for done, future in enumerate(finished, 1):
             if future.status == "finished":
                 yield indices[future.key], future.result()
             else:

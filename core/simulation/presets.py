@@ -5,11 +5,11 @@ PRESETS = {
     "aria-gen1": ("Aria Gen 1: two side fisheyes and the colour camera", "head"),
     "aria-gen2": ("Aria Gen 2: four fisheyes", "head"),
     "quest3": ("Quest 3: the two front fisheyes", "head"),
-    "stereo": ("A stereo pair, 12 cm apart, on a tripod", "fixed"),
-    "phone": ("A phone, held upright", "hand"),
-    "studio": ("A ring of four cameras", "fixed"),
-    "ankle": ("Two fisheyes at ankle height, as on a floor robot", "fixed"),
-    "overhead": ("One fisheye that looks down from the ceiling", "fixed"),
+    "stereo": ("Stereo Pair: two cameras 12 cm apart, on a tripod", "fixed"),
+    "phone": ("Phone: one camera, held upright", "hand"),
+    "studio": ("Studio Ring: four cameras around the stage", "fixed"),
+    "ankle": ("Ankle Height: two fisheyes, as on a floor robot", "fixed"),
+    "overhead": ("Overhead: one fisheye that looks down from the ceiling", "fixed"),
 }
 MOUNTS = {
     "fixed": "The cameras are where the rig puts them, and follow its recorded trajectory if it has one",

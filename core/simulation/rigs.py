@@ -14,6 +14,7 @@ from ..body.skeleton import POINT_NAMES
 from ..capture import Camera
 from ..errors import InputError
 from ..formats.options import CaptureOptions
+from ..formats.trajectories import read_trajectory
 from ..geometry.lens import Lens
 from ..geometry.rotations import invert, look_along, rigid, rotate
 from ..geometry.trajectory import Trajectory
@@ -25,6 +26,8 @@ _EYES = [POINT_NAMES.index("left_eye"), POINT_NAMES.index("right_eye")]
 # A device's frame is a level camera's: X right, Y down, Z forward. The head's is X left, Y up.
 _R_HEAD_DEVICE = np.diag([-1.0, -1.0, 1.0])
 GLASSES_AHEAD_M, ARM_AHEAD_M = 0.025, 0.3
+# How far above the floor a fixed rig may be, and a moving one.
+LIKELY_HEIGHT_M, EYE_HEIGHT_M = ((0.02, 12.0), (0.3, 2.5)), 1.6
 # How long the walk is that `load_rig` gives a carried preset.
 SAMPLE_WALK_S = 60
 
@@ -90,24 +93,31 @@ def preset(name: str) -> tuple[Camera, ...]:
     return tuple(cameras)
 
 
-def read_rig(name_or_file: str | Path, floor_height: float | None = None) -> tuple[tuple[Camera, ...], str]:
+def rig_and_mount(
+    name_or_file: str | Path, floor_height: float | None = None, trajectory: Path | None = None
+) -> tuple[tuple[Camera, ...], str]:
     """The cameras of a preset, or of any calibration or capture, and their usual mount.
 
-    A file's world is lowered so that its floor is at z = 0, and its clock starts at zero.
+    A file's world is lowered so that its floor is at z = 0, and its clock starts at zero. A `trajectory`
+    moves a calibration's own frame, or for a preset the frame of a level camera in the middle of the rig.
     """
     name = str(name_or_file)
+    path = trajectory and read_trajectory(trajectory)
     if name in PRESETS or not (Path(name).exists() or Path(name).suffix):
-        return preset(name), PRESETS[name][1]
+        cameras = preset(name)
+        return (
+            (grounded(carried(cameras, path), floor_height), "fixed") if path else (cameras, PRESETS[name][1])
+        )
     from ..formats.captures import read_capture
 
-    capture = read_capture(Path(name), CaptureOptions(detect=False, sync="off"))
-    floor_height = capture.floor_height if floor_height is None else floor_height
-    return grounded(tuple(view.camera for view in capture.views), floor_height), "fixed"
+    capture = read_capture(Path(name), CaptureOptions(detect=False, sync="off", trajectory=trajectory))
+    cameras = tuple(replace(view.camera, trajectory=view.camera.trajectory or path) for view in capture.views)
+    return grounded(cameras, capture.floor_height if floor_height is None else floor_height), "fixed"
 
 
 def load_rig(name_or_file: str | Path) -> tuple[Camera, ...]:
     """A rig as it is used, over a floor at z = 0. A worn or held preset comes with a minute's walk."""
-    cameras, mount = read_rig(name_or_file)
+    cameras, mount = rig_and_mount(name_or_file)
     if mount == "fixed":
         return cameras
     rng = np.random.default_rng(0)
@@ -124,7 +134,8 @@ def grounded(cameras: tuple[Camera, ...], floor_height: float | None) -> tuple[C
     paths = {id(c.trajectory): c.trajectory for c in cameras if c.trajectory is not None}
     if floor_height is None:
         height = float(np.median(poses_of(cameras)[..., 2, 3]))
-        floor_height = 0.0 if 0.3 < height < (2.5 if paths else 12) else height - 1.6
+        low, high = LIKELY_HEIGHT_M[bool(paths)]
+        floor_height = 0.0 if low < height < high else height - EYE_HEIGHT_M
     start, drop = max((path.time[0] for path in paths.values()), default=0), np.array([0, 0, floor_height])
     moved = {key: replace(p, time=p.time - start, position=p.position - drop) for key, p in paths.items()}
     lowered = rigid(np.eye(3), -drop)

@@ -92,7 +92,7 @@ def _usual_workers(recipe: Recipe) -> int | None:
 
 
 def _digest(recipe: Recipe, inputs: Inputs) -> str:
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(inputs.mount.encode())
     for take in (Take("", (), 0, views=tuple(map(View, inputs.cameras))), *inputs.clips):
         for value in result_arrays(replace(take, views=take.views * (not take.tracks)), Path()).values():
             digest.update(np.asarray(value).tobytes())
@@ -113,10 +113,11 @@ def _is_started(dataset: Dataset) -> bool:
     if not (folder / "recipe.json").exists():
         raise InputError(folder, "is not empty, and holds no synthetic data set", "Choose an empty folder")
     earlier = Dataset.open(folder)
-    if earlier != dataset and any(folder.glob("labels/*.json")):
+    is_same = (earlier.recipe.without_paths, earlier.digest) == (dataset.recipe.without_paths, dataset.digest)
+    if not is_same and any(folder.glob("labels/*.json")):
         remedy = "Choose an empty folder, or finish that one with --resume"
         raise InputError(folder, "holds frames rendered with other settings or files", remedy)
-    return earlier == dataset and dataset.recipe.has_images and dataset.plan.exists()
+    return is_same and dataset.recipe.has_images and dataset.plan.exists()
 
 
 def disk_bytes(dataset: Dataset, sizes: Sequence[tuple[int, int]], people: int, frames_to_render: int) -> int:

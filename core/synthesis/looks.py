@@ -44,6 +44,7 @@ def random_look(model: BodyModel, rest_points: Floats, rng: np.random.Generator)
     hair = HAIRS[rng.integers(len(HAIRS))]
     clothes = [random_color(rng, (0.1, 0.85), value) for value in ((0.3, 0.95), (0.15, 0.6), (0.1, 0.5))]
     face = [hair * 0.4, skin * (0.75, 0.42, 0.45), (0.7, 0.68, 0.65), (0.02, 0.015, 0.01)]
+    vertices = _hemmed(vertices, model.faces, np.where(parts <= PARTS.index("hair"), parts, 0))
     is_cloth = np.isin(parts, [PARTS.index(name) for name in ("top", "trousers", "hair")])
     return Look(_clothed(vertices, model.faces, is_cloth), parts, np.array([skin, *clothes, hair, *face]))
 
@@ -79,6 +80,17 @@ def _parts(model: BodyModel, rng: np.random.Generator) -> Ints:
         "top": y >= waist,
     }
     return np.select(list(regions.values()), [PARTS.index(name) for name in regions], PARTS.index("skin"))
+
+
+def _hemmed(vertices: Floats, faces: Ints, parts: Ints) -> Floats:
+    """Borders between parts climb from face to face like stairs. Sliding their vertices evens them out."""
+    edges = (faces.ravel(), np.roll(faces, 1, 1).ravel())
+    left = csr_array((np.repeat(parts + 1.0, faces.shape[1]), edges), (len(vertices), len(vertices)))
+    border = (left != left.T).astype(float)
+    neighbours = border.sum(1)[:, None]
+    for step in (0.5, 0.5, -0.6) * 4:  # the step back keeps a cuff from shrinking
+        vertices = vertices + step * (border @ vertices - neighbours * vertices) / neighbours.clip(1)
+    return vertices
 
 
 def _clothed(vertices: Floats, faces: Ints, is_cloth: Floats) -> Floats:

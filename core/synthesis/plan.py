@@ -15,7 +15,7 @@ from ..geometry.lens import Lens
 from ..geometry.rotations import matrix_from_rotvec, rotvec_from_matrix
 from ..simulation.footsteps import about
 from ..simulation.procedural import perform, random_rests
-from ..simulation.rigs import carried, hand_path, head_path, read_rig
+from ..simulation.rigs import carried, hand_path, head_path, rig_and_mount
 from ..simulation.routes import Stage
 from ..take import Take, Track
 from .coverage import obstacles_at, stage_in_view
@@ -44,7 +44,8 @@ def stream(recipe: Recipe, name: str) -> np.random.Generator:
 
 
 def read_inputs(recipe: Recipe) -> Inputs:
-    cameras, usual_mount = read_rig(recipe.rig, recipe.floor)
+    trajectory = Path(recipe.trajectory) if recipe.trajectory else None
+    cameras, usual_mount = rig_and_mount(recipe.rig, recipe.floor, trajectory)
     mount, clips = recipe.mount or usual_mount, tuple(_read_clip(Path(name)) for name in recipe.motions)
     cameras = tuple(replace(camera, lens=_scaled(camera, recipe)) for camera in cameras)
     if mount == "still":
@@ -59,7 +60,9 @@ def read_inputs(recipe: Recipe) -> Inputs:
     frames = max(int(seconds * recipe.fps + 1e-3), 1)
     people = recipe.people or sum(len(clip.tracks) for clip in clips) or DEFAULT_PEOPLE
     if frames * people * len(cameras) > MAX_SIGHTINGS:
-        cause = f"{frames:,} frames of {people} people in {len(cameras)} cameras are over {MAX_SIGHTINGS:,} sightings"
+        cause = (
+            f"{frames:,} frames times {people} people times {len(cameras)} cameras is over {MAX_SIGHTINGS:,}"
+        )
         raise InputError("--seconds", cause, "Make several shorter data sets, each with its own seed")
     return Inputs(cameras, mount, clips, np.arange(frames) / recipe.fps)
 

@@ -14,7 +14,8 @@ from ..geometry.lens import Lens
 
 # Further from the axis than this, a calibration means little and real images are dark.
 MAX_ANGLE = np.radians(108)
-SMALL_PX = 12
+# A triangle is small if its edges are under both of these.
+SMALL_PX, SMALL_RAD = 12, 0.04
 # An edge of a small triangle bows out from between its corners by less than this.
 BOW_PX = 0.15
 TILE_PX, SPLIT, LEVELS = 8, 4, 3  # the smallest tiles; each level joins SPLIT by SPLIT of the one below
@@ -40,7 +41,7 @@ class Raster:
         width, height = lens.size
         side = TILE_PX * SPLIT ** (LEVELS - 1)
         padding = ((0, -height % side), (0, -width % side))
-        # Pixels in the order of nested tiles, so that tile i of a level holds tiles 16 i to 16 i + 15 of the next.
+        # Pixels in the order of nested tiles: tile i of a level holds tiles 16 i to 16 i + 15 of the next.
         pixels = np.pad(np.arange(width * height).reshape(height, width), padding, constant_values=-1)
         nest = (*[SPLIT] * (LEVELS - 1), TILE_PX)
         pixels = pixels.reshape(len(pixels) // side, *nest, -1, *nest)
@@ -60,7 +61,9 @@ class Raster:
         """For each pixel [H, W]: the nearest of the triangles [N, 3] or -1, and its distance or infinity."""
         nearest = np.zeros(self.is_lit.size, np.int64)  # the bits of 1 / distance, then the triangle's index
         corners = np.ascontiguousarray(triangles.T)
-        is_small = longest_edge * max(self.lens.focal) < SMALL_PX * norm(vertices_cam)[corners[0]]
+        is_small = (
+            longest_edge < min(SMALL_PX / max(self.lens.focal), SMALL_RAD) * norm(vertices_cam)[corners[0]]
+        )
         pixels = self.lens.project(vertices_cam).T.take(corners, 1)
         low = [np.ceil(axis.min(0) - BOW_PX).clip(min=0) for axis in pixels]
         high = [

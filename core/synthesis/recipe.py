@@ -1,6 +1,6 @@
 """What a synthetic data set is made from. Light to import: Blender's panel reads the defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 
@@ -17,6 +17,7 @@ LIMITS = {
     "fps": (1, 240),
     "seed": (0, 2**32 - 1),
     "floor": (-1e5, 1e5),
+    "scene_floor": (-1e5, 1e5),
     "occluders": (0, 50),
     "scale": (0.05, 4),
     "samples": (1, 4096),
@@ -30,17 +31,19 @@ MAX_IMAGE_PIXELS = 4096 * 4096
 class Recipe:
     rig: str = "aria-gen2"  # a key of simulation.presets.PRESETS, or a calibration or capture
     mount: str | None = None  # a key of simulation.presets.MOUNTS; by default the rig's usual one
+    trajectory: str | None = None  # a file of poses for the rig to follow
+    floor: float | None = None  # its height in the world of the rig's file
     motions: tuple[str, ...] = ()  # files; with none, the motion is procedural
     people: int | None = None  # how many to add; by default those in `motions` or in `scene`, or else three
     seconds: float | None = None  # by default the longest of `motions`, or else ten
     fps: float = 30.0
     seed: int = 0
     scene: str | None = None  # a .blend file, in place of a random room
-    floor: float | None = None  # its height in the world of the rig's file and of `scene`
+    scene_floor: float | None = None  # its height in `scene`; by default its first take's, or zero
     characters: tuple[str, ...] = ()  # files with a rigged humanoid each, in place of the default body
     occluders: int = 3  # in a random room
     quality: str = "draft"  # a key of QUALITIES
-    samples: int = 16  # a pixel, in Cycles
+    samples: int = 8  # a pixel, in Cycles
     scale: float = 1.0  # of every image
     grey: bool = False
     depth: bool = True
@@ -49,7 +52,13 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, (low, high) in LIMITS.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
-                raise InputError(f"--{name}", f"is {value}", f"Give a number from {low:,} to {high:,}")
+                raise InputError(
+                    "--" + name.replace("_", "-"), f"is {value}", f"Give a number from {low:,} to {high:,}"
+                )
+
+    @property
+    def without_paths(self) -> "Recipe":
+        return replace(self, rig="", trajectory=None, motions=(), scene=None, characters=())
 
     @property
     def has_images(self) -> bool:
