@@ -12,12 +12,12 @@ import numpy as np
 
 from ..core.quality.cleanup import Scope, clean_figure
 from ..core.quality.contacts import planted
-from ..core.quality.flags import Flag
+from ..core.quality.flags import Flag, inspect
 from ..core.quality.settings import FIXABLE
-from ..core.quality.summary import Summary, summarise
+from ..core.quality.summary import Summary
 from .armatures import key_contacts
 from .flag_list import Subject, flags_in, thresholds_of
-from .flags import check
+from .flags import show_flags
 from .keys import fcurves_of
 from .performers import read_stage
 from .placement import Placement
@@ -40,7 +40,7 @@ def clean_up(
     scope = Scope(kinds, None, *map(stage.placement.time, frames))
     if item is not None:
         scope = replace(scope, person=item.person, flag=_flag_of(item, stage.placement))
-    before = summarise(stage.figures, stage.ground, thresholds)
+    _, before = inspect(stage.figures, stage.ground, thresholds)
     cleaned = [clean_figure(figure, stage.ground, thresholds, scope) for figure in stage.figures]
     for performer, figure in zip(stage.performers, cleaned, strict=True):
         if not (
@@ -50,8 +50,8 @@ def clean_up(
             with keeping_action(performer.armature, "Cleaned"):
                 performer.key(figure)
     stage = read_stage(scene, subject)
-    after = summarise(stage.figures, stage.ground, thresholds)
-    check(subject, stage)
+    found, after = inspect(stage.figures, stage.ground, thresholds)
+    show_flags(scene, subject, stage, found)
     rows = zip(before.lines().items(), after.lines().values(), strict=True)
     flags_in(subject).figures = "\n".join(f"{label}\t{was}\t{now}" for (label, was), now in rows)
     return before, after

@@ -1,9 +1,10 @@
 """Checking a take or a character as the scene now has it."""
 
 import bpy
+from bpy.types import Scene
 
 from ..core.quality.figure import ANKLES, BALLS
-from ..core.quality.flags import FEET, Flag, flag_figures
+from ..core.quality.flags import FEET, Flag, inspect
 from .flag_list import Subject, flag_settings, flags_in, thresholds_of, write_markers
 from .performers import Stage, read_stage
 
@@ -17,12 +18,17 @@ MARKER_WORDS = {
 }
 
 
-def check(subject: Subject, stage: Stage | None = None) -> list[Flag]:
+def check(subject: Subject) -> list[Flag]:
     """Find the subject's flags, list them, and put them on the timeline in place of its old ones."""
     scene = bpy.context.scene
     assert scene
-    stage = stage or read_stage(scene, subject)
-    found = flag_figures(stage.figures, stage.ground, thresholds_of(scene))
+    stage = read_stage(scene, subject)
+    found, _ = inspect(stage.figures, stage.ground, thresholds_of(scene))
+    show_flags(scene, subject, stage, found)
+    return found
+
+
+def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) -> None:
     listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
     bones = {performer.figure.person: performer.bones for performer in stage.performers}
     flags, names = flags_in(subject), []
@@ -42,4 +48,3 @@ def check(subject: Subject, stage: Stage | None = None) -> list[Flag]:
     slight = f", and {len(found) - len(listed)} slight" if len(listed) < len(found) else ""
     flags.index, flags.status = -1, f"Flags: {len(listed)}{slight}" if found else "No flags"
     write_markers(scene, subject, names)
-    return found

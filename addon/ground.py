@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Object
+from mathutils import Vector
 from mathutils.bvhtree import BVHTree
 
 from ..core.arrays import Floats, cross, unit
@@ -15,7 +16,11 @@ from .placement import Placement
 
 # A point up to this far under the mesh has sunk into it. Further down it is under a table or a bridge.
 DEEPEST_M = 0.35
-UP, DOWN = (0.0, 0.0, 1.0), (0.0, 0.0, -1.0)
+# Up to this deep, the way out is straight up. Deeper, it may be through a riser.
+SHALLOW_M = 0.05
+# Nothing this far over the mesh's top is planted, floating or sunk, so no ray is spent on it.
+CLEAR_M = 0.3
+UP = np.array([0.0, 0.0, 1.0])
 
 
 def floor_plane(floor: Object, placement: Placement) -> Plane:
@@ -50,30 +55,45 @@ class MeshGround:
         self.floor, self.origin = floor, np.array(placement.origin)
         vertices = placement.to_world(transform(np.array(evaluated.matrix_world), vertices)) - self.origin
         self.tree: Any = BVHTree.FromPolygons(vertices.tolist(), triangles.tolist(), all_triangles=True)
-        self.low, self.high = vertices.min(0) - (0, 0, DEEPEST_M), np.append(vertices.max(0)[:2], np.inf)
+        a, b, c = vertices[triangles].swapaxes(0, 1)
+        normals = unit(cross(b - a, c - a))
+        self.normals = np.where(abs(normals[:, 2:]) > 0.5, normals * np.sign(normals[:, 2:]), UP)
+        self.low, self.high = vertices.min(0) - (0, 0, DEEPEST_M), vertices.max(0)
 
     def probe(self, points: Floats) -> tuple[Floats, Floats]:
         flat = points.reshape(-1, 3)
         clearance, normals = (np.array(part) for part in self.floor.probe(flat))
         local = flat - self.origin
-        rows = np.flatnonzero(((self.low <= local) & (local <= self.high)).all(1))
-        found = np.array([self._probe(*point) for point in local[rows].tolist()]).reshape(-1, 4)
-        hit = np.isfinite(found[:, 0])
-        clearance[rows[hit]], normals[rows[hit]] = found[hit, 0], found[hit, 1:]
+        over = (self.low <= local).all(1) & (local[:, :2] <= self.high[:2]).all(1)
+        clear = over & (local[:, 2] > self.high[2] + CLEAR_M)
+        clearance[clear] = local[clear, 2] - self.high[2]
+        rows = np.flatnonzero(over & ~clear)
+        depths, ups = self._below(local[rows], DEEPEST_M)
+        for row in np.flatnonzero(depths > SHALLOW_M):
+            depths[row], ups[row] = self._inside(local[rows[row]], depths[row])
+        hit = np.isfinite(depths)
+        clearance[rows[hit]], normals[rows[hit]] = -depths[hit], ups[hit]
         return clearance.reshape(points.shape[:-1]), normals.reshape(points.shape)
 
-    def _probe(self, x: float, y: float, z: float) -> tuple[float, ...]:
-        """Clearance and normal; an infinite clearance if the mesh is not underfoot."""
-        top, normal, _, _ = self.tree.ray_cast((x, y, z + DEEPEST_M), DOWN)
-        if top is not None and top.z > z + 1e-5:
-            roof = self.tree.ray_cast((x, y, z), UP)[0]
-            if roof is None or roof.z > top.z - 1e-5:
-                nearest, _, _, depth = self.tree.find_nearest((x, y, z))
-                way = (nearest.x - x, nearest.y - y, nearest.z - z)
-                is_a_way_out = depth > 1e-6 and way[2] > -depth / 2  # not through the bottom of a solid
-                return (-depth, *(part / depth for part in way)) if is_a_way_out else (z - top.z, *UP)
-            top, normal, _, _ = self.tree.ray_cast((x, y, z), DOWN)  # it is under a slab, not in it
-        if top is None:
-            return np.inf, *UP
-        normal = normal if normal.z > 0 else -normal
-        return ((z - top.z) * normal.z, *normal) if normal.z > 0.5 else (z - top.z, *UP)
+    def _below(self, points: Floats, above: float) -> tuple[Floats, Floats]:
+        """How deep points [N, 3] are under the first face met from `above` over them (NaN for none), and its
+        normal."""
+        cast, down = self.tree.ray_cast, Vector((0, 0, -1))
+        found = np.array([cast(start, down)[2:] for start in (points + above * UP).tolist()], float).reshape(
+            -1, 2
+        )
+        normals = self.normals[np.nan_to_num(found[:, 0]).astype(int)]
+        return (above - found[:, 1]) * normals[:, 2], normals
+
+    def _inside(self, point: Floats, depth: float) -> tuple[float, Floats]:
+        """The depth and the way out of a point that has a face well above it."""
+        roof = self.tree.ray_cast(point, UP)[0]
+        if (
+            roof is not None
+            and self.tree.ray_cast((*point[:2], roof.z + 1e-4), UP, point[2] + DEEPEST_M - roof.z)[0]
+        ):
+            depths, normals = self._below(point[None], 0)  # it is under a slab, not in it
+            return depths[0], normals[0]
+        nearest, _, _, distance = self.tree.find_nearest(point)
+        way = unit(np.array(nearest) - point)
+        return (distance, way) if way[2] > -0.5 else (depth, UP)  # never through the bottom of a solid

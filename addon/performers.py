@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from bpy.types import Collection, Object, Scene
 
@@ -49,15 +48,16 @@ def read_stage(scene: Scene, subject: Subject) -> Stage:
 def _read_take(take: Collection) -> tuple[list[Performer], Plane, Placement]:
     placement, floor = placement_of(take), members(take, FLOOR).get(0)
 
-    def key(armature: Object, track: Track, figure: Figure) -> None:
-        key_track(armature, figure.onto(track), placement)
-
-    performers = [
-        Performer(
-            armature, Figure.of_track(track), dict(enumerate(JOINT_NAMES)), partial(key, armature, track)
+    def performer(armature: Object, track: Track) -> Performer:
+        was = Figure.of_track(track)
+        return Performer(
+            armature,
+            was,
+            dict(enumerate(JOINT_NAMES)),
+            lambda figure: key_track(armature, figure.onto(track, was), placement),
         )
-        for armature in members(take, PERSON).values()
-        if (track := read_track(armature, placement)) is not None
-    ]
+
+    tracks = ((armature, read_track(armature, placement)) for armature in members(take, PERSON).values())
+    performers = [performer(armature, track) for armature, track in tracks if track is not None]
     plane = floor_plane(floor, placement) if floor else Plane.level(stored_take(take).floor_height)
     return performers, plane, placement

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from ..core.formats.result import write_result
     from ..core.quality.cleanup import Scope, clean_take
-    from ..core.quality.summary import summarise_take
+    from ..core.quality.flags import inspect_take
 
     if args.output.suffix.lower() != ".npz":
         raise InputError(
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         take, thresholds, Scope(args.only or FIXABLE, args.person, args.start, args.end), progress
     )
     write_result(cleaned, args.output)
-    before, after = (summarise_take(each, thresholds).lines() for each in (take, cleaned))
+    before, after = (inspect_take(each, thresholds)[1].lines() for each in (take, cleaned))
     print(f"{'':<12}{'before':>12}{'after':>12}")
     for label in before:
         print(f"{label:<12}{before[label]:>12}{after[label]:>12}")

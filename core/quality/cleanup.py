@@ -10,7 +10,6 @@ from ..geometry.timing import SAME_TIME_S
 from ..progress import Progress, silent
 from ..take import Take
 from .calm import calmed
-from .contacts import planted
 from .faults import Faults
 from .figure import BALLS, Figure
 from .flags import FEET, Flag, flags_of
@@ -45,8 +44,9 @@ def clean_take(
     ground, tracks = Plane.level(take.floor_height), []
     for index, track in enumerate(take.tracks):
         progress("Cleaning up", index / len(take.tracks))
-        figure = clean_figure(Figure.of_track(track), ground, thresholds or Thresholds(), scope or Scope())
-        tracks.append(figure.onto(track))
+        figure = Figure.of_track(track)
+        cleaned = clean_figure(figure, ground, thresholds or Thresholds(), scope or Scope())
+        tracks.append(cleaned.onto(track, figure))
     progress("Cleaning up", 1.0)
     return replace(take, tracks=tuple(tracks))
 
@@ -64,7 +64,7 @@ def clean_figure(figure: Figure, ground: Ground, thresholds: Thresholds, scope: 
 
 
 def _clean_span(original: Figure, ground: Ground, thresholds: Thresholds, scope: Scope) -> Figure:
-    faults = Faults(original, planted(original, ground), ground, thresholds)
+    faults = Faults.of(original, ground, thresholds)
     flags = [flag for flag in flags_of(faults) if scope.covers(flag)]
     within = (original.time >= scope.start - SAME_TIME_S) & (original.time <= scope.end + SAME_TIME_S)
 
@@ -77,7 +77,7 @@ def _clean_span(original: Figure, ground: Ground, thresholds: Thresholds, scope:
 
     figure = calmed(original, frames(["pop"]), frames(["jitter"]))
     if figure is not original:
-        faults = Faults(figure, planted(figure, ground), ground, thresholds)
+        faults = Faults.of(figure, ground, thresholds)
     moved = norm(figure.joints - original.joints) > NO_MOVE_M
     was_calmed = moved.any(1)
     at_fault = np.column_stack([frames(FIXABLE, [foot]) for foot in FEET]) | moved[:, BALLS]

@@ -9,7 +9,7 @@ from scipy.ndimage import median_filter
 
 from ..arrays import Bools, Floats, norm, runs
 from ..body.skeleton import JOINTS
-from .contacts import standing
+from .contacts import planted, standing
 from .figure import ANKLES, BALLS, Figure
 from .ground import Ground
 from .settings import Thresholds
@@ -35,6 +35,10 @@ class Faults:
     contacts: Bools  # [T, 4]
     ground: Ground
     thresholds: Thresholds
+
+    @classmethod
+    def of(cls, figure: Figure, ground: Ground, thresholds: Thresholds) -> "Faults":
+        return cls(figure, planted(figure, ground), ground, thresholds)
 
     @cached_property
     def stance(self) -> Bools:
@@ -86,13 +90,9 @@ class Faults:
         grounded, upright = np.zeros_like(self.stance), standing(self.figure)
         for side in range(2):
             for start, stop in runs(self.stance[:, side]):
-                gap = self.clearance[start:stop, side].min()
-                limit = (
-                    self.thresholds.support_m
-                    if upright[start:stop, side].any()
-                    else self.thresholds.floating_m
-                )
-                grounded[start:stop, side] = gap < limit
+                gaps = np.sort(self.clearance[start:stop, side])
+                hovers = upright[start:stop, side].any() and gaps[len(gaps) // 2] < self.thresholds.support_m
+                grounded[start:stop, side] = hovers or gaps[0] < self.thresholds.floating_m
         return grounded
 
     @cached_property

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, norm
-from ..body.kinematics import poses_from_turns
+from ..body.kinematics import posed_points
 from ..body.skeleton import ANCESTRY, CONTACT_JOINTS, JOINTS, LEGS, PARENTS
 from ..body.soles import SOLE_CARRIERS, rest_soles
-from ..geometry.rotations import rotate
+from ..geometry.rotations import rotate, rotvec_from_matrix
 from ..take import GAP_STEPS, Track
 
 SIDES = ("left", "right")
@@ -48,15 +48,17 @@ class Figure:
 
     @classmethod
     def of_track(cls, track: Track) -> "Figure":
-        soles = Soles.of_body(track.rest_points)
-        return cls(track.person, track.time, track.joints, track.turns(), soles, track.contacts)
+        turns, soles = track.turns(), Soles.of_body(track.rest_points)
+        joints = posed_points(track.rest_points, turns, track.pelvis)[:, :JOINTS]
+        return cls(track.person, track.time, joints, turns, soles, track.contacts)
 
-    def onto(self, track: Track) -> Track:
-        """The track that this figure was made of, moving as it now does. Unchanged poses stay exact."""
-        rows = (self.turns != track.turns()).any((1, 2, 3))
-        poses = track.pose_rotvecs.copy()
-        if rows.any():
-            poses[rows] = poses_from_turns(self.turns[rows])
+    def onto(self, track: Track, was: "Figure") -> Track:
+        """The track whose figure `was`, moving as this one does. Poses that did not change stay exact."""
+        poses, changed = track.pose_rotvecs.copy(), (self.turns != was.turns).any((2, 3))
+        rows, joints = np.nonzero(changed | changed[:, [0, *PARENTS[1:]]])
+        if len(rows):
+            parents = np.where(joints[:, None, None], self.turns[rows, np.array(PARENTS)[joints]], np.eye(3))
+            poses[rows, joints] = rotvec_from_matrix(parents.swapaxes(-1, -2) @ self.turns[rows, joints])
         return replace(track, pose_rotvecs=poses, pelvis=self.joints[:, 0], contacts=self.contacts)
 
     def __len__(self) -> int:

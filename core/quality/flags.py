@@ -10,11 +10,11 @@ from ..arrays import Floats, Ints, norm, runs
 from ..body.skeleton import JOINT_NAMES
 from ..geometry.timing import bracket
 from ..take import Take
-from .contacts import planted
 from .faults import BODY_JOINTS, Faults
 from .figure import SIDES, Figure
 from .ground import Ground, Plane
 from .settings import UNITS, Thresholds
+from .summary import Summary
 
 FEET = tuple(f"{side}_foot" for side in SIDES)
 # Faults of one kind and part that are no further apart than this make one flag.
@@ -49,22 +49,24 @@ class Flag:
 
 def find_flags(take: Take, thresholds: Thresholds | None = None, ground: Ground | None = None) -> list[Flag]:
     """Everyone's flags, by time. The ground is the take's floor unless another is given."""
+    return inspect_take(take, thresholds, ground)[0]
+
+
+def inspect_take(
+    take: Take, thresholds: Thresholds | None = None, ground: Ground | None = None
+) -> tuple[list[Flag], Summary]:
     figures = [Figure.of_track(track) for track in take.tracks]
-    return flag_figures(figures, ground or Plane.level(take.floor_height), thresholds or Thresholds())
+    return inspect(figures, ground or Plane.level(take.floor_height), thresholds or Thresholds())
 
 
-def flag_figures(figures: Sequence[Figure], ground: Ground, thresholds: Thresholds) -> list[Flag]:
-    flags = [flag for pair in combinations(figures, 2) for flag in _close_passes(*pair)]
-    for figure in figures:
-        flags += _root_jumps(figure)
-        for faults in faults_by_span(figure, ground, thresholds):
-            flags += flags_of(faults)
-    return sorted(flags, key=lambda flag: (flag.start, flag.person, flag.kind, flag.part))
-
-
-def faults_by_span(figure: Figure, ground: Ground, thresholds: Thresholds) -> Iterator[Faults]:
-    contacts = planted(figure, ground)
-    return (Faults(figure[rows], contacts[rows], ground, thresholds) for rows in figure.spans())
+def inspect(figures: Sequence[Figure], ground: Ground, thresholds: Thresholds) -> tuple[list[Flag], Summary]:
+    """Everyone's flags by time, and their summary."""
+    spans = [Faults.of(figure[rows], ground, thresholds) for figure in figures for rows in figure.spans()]
+    flags = [flag for faults in spans for flag in flags_of(faults)]
+    summary = Summary.of(spans, len(flags))
+    flags += [flag for figure in figures for flag in _root_jumps(figure)]
+    flags += [flag for pair in combinations(figures, 2) for flag in _close_passes(*pair)]
+    return sorted(flags, key=lambda flag: (flag.start, flag.person, flag.kind, flag.part)), summary
 
 
 def flags_of(faults: Faults) -> Iterator[Flag]:

@@ -12,7 +12,7 @@ from lamp_mocap.addon.scene import build_take, read_take
 from lamp_mocap.addon.takes import BODY, PERSON, members
 from lamp_mocap.core.quality.cleanup import clean_take
 from lamp_mocap.core.quality.ground import Plane
-from support.blender_flags import kinds, select, skin_vertices, sunk_walker
+from support.blender_flags import kinds, select, skin_vertices, sunk_walker, terrain
 from support.faults import moved, swell, take_of, walker, with_faults
 
 ops = bpy.ops.lamp_mocap
@@ -94,10 +94,7 @@ def test_treads_risers_tables_and_the_floor_around(flip):
 
 def test_feet_follow_terrain(scene):
     take = build_take(take_of(walker(6)))
-    bpy.ops.mesh.primitive_grid_add(size=16, x_subdivisions=80, y_subdivisions=80)
-    for vertex in bpy.context.object.data.vertices:
-        vertex.co.z = 0.05 * np.sin(2 * vertex.co.x) * np.cos(1.5 * vertex.co.y)
-    scene.lamp_flag_settings.ground = bpy.context.object
+    scene.lamp_flag_settings.ground = terrain()
     assert len(check(take)) > 5
     ops.clean_up()
     assert check(take) == []

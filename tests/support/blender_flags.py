@@ -12,6 +12,14 @@ def sunk_walker(seconds=5, seed=0, during=(2, 3)):
     return moved(track, np.outer(swell(track.time, *during), (0, 0, -0.04)))
 
 
+def terrain():
+    """Rolling ground of 12,800 triangles, 5 cm up and down."""
+    bpy.ops.mesh.primitive_grid_add(size=16, x_subdivisions=80, y_subdivisions=80)
+    for vertex in bpy.context.object.data.vertices:
+        vertex.co.z = 0.05 * np.sin(2 * vertex.co.x) * np.cos(1.5 * vertex.co.y)
+    return bpy.context.object
+
+
 def kinds(subject):
     return {item.kind for item in subject.lamp_flags.entries}
 

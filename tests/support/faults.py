@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
-from lamp_mocap.core.arrays import dot, norm, runs, unit
+from lamp_mocap.core.arrays import dot, norm, unit
 from lamp_mocap.core.body.skeleton import JOINT_NAMES
 from lamp_mocap.core.simulation.procedural import perform, random_rests
 from lamp_mocap.core.take import Take
@@ -29,6 +30,14 @@ def swell(time, start, end, ramp_s=0.15):
 
 def moved(track, offsets):
     return replace(track, pelvis=track.pelvis + offsets)
+
+
+def roughened(track, seed=0):
+    """The track with a drifting root and shaking joints throughout, as a single camera would give it."""
+    rng = np.random.default_rng(seed)
+    drift = gaussian_filter1d(rng.normal(0, 0.05, track.pelvis.shape), 8, axis=0)
+    shake = rng.normal(0, 0.005, track.pose_rotvecs.shape)
+    return replace(track, pelvis=track.pelvis + drift, pose_rotvecs=track.pose_rotvecs + shake)
 
 
 def plant(track, kind, start, rng):
@@ -91,9 +100,3 @@ def planted_speed(time, joints, contacts):
     """The fastest that an ankle or a ball moves along the ground while it is planted."""
     speeds = norm(np.diff(joints[:, [7, 8, 10, 11], :2], axis=0)) / np.diff(time)[:, None]
     return speeds[(contacts[1:] > 0.5) & (contacts[:-1] > 0.5)].max()
-
-
-def stance_around(track, column, time):
-    """The start and stop of the run of this contact that is nearest to `time`."""
-    stances = runs(track.contacts[:, column] > 0.5)
-    return stances[abs(track.time[stances[:, 0]] - time).argmin()]

@@ -10,7 +10,6 @@ from lamp_mocap.core.body.skeleton import DEFAULT_REST, sole_level
 from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.quality.cleanup import Scope, clean_take
 from lamp_mocap.core.quality.flags import find_flags
-from lamp_mocap.core.quality.summary import summarise_take
 from lamp_mocap.core.take import Track
 from support import shared
 from support.faults import knee_snap_degrees, moved, planted_speed, swell, take_of, walker, with_faults
@@ -176,5 +175,4 @@ def test_real_monocular_motion():
     take = read_motion(shared("data/motion/gvhmr_tennis/hmr4d_results.pt"))
     after = clean_take(take)
     assert_clean(take.tracks[0], after.tracks[0], take.floor_height)
-    figures = summarise_take(take), summarise_take(after)
-    assert figures[0].flags > 10 and figures[1].flags == 0
+    assert len(find_flags(take)) > 10 and find_flags(after) == []
