@@ -9,8 +9,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty
 
 from ..core.errors import InputError
 from ..core.formats.options import DETECTORS, SYNC_METHODS
-from ..core.tracking.settings import STAGES
-from .takes import takes_in
+from ..core.tracking.settings import MAX_LOOKAHEAD_S, STAGES
 
 # From 4.5 on, Blender paints `//` paths red unless a property says that it understands them.
 PATH_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
@@ -28,13 +27,17 @@ def user_path(text: str) -> Path:
     return Path(os.path.normpath(Path(bpy.path.abspath(text)).expanduser().absolute()))
 
 
+def _is_take_of(scene: Any, collection: Any) -> bool:
+    return bool(collection.lamp_mocap.version) and collection in scene.collection.children_recursive
+
+
 class SceneSettings(bpy.types.PropertyGroup):
     __annotations__ = {
         "take": PointerProperty(
             name="Take",
             description="Take that the panels work on",
             type=bpy.types.Collection,
-            poll=lambda settings, collection: collection in takes_in(settings.id_data),
+            poll=lambda settings, each: _is_take_of(settings.id_data, each),
         ),
         "source": EnumProperty(
             name="Source",
@@ -84,7 +87,7 @@ class SceneSettings(bpy.types.PropertyGroup):
             description="How far ahead the tracker may look",
             default=0.5,
             min=0,
-            soft_max=4,
+            max=MAX_LOOKAHEAD_S,
             subtype="TIME_ABSOLUTE",
         ),
         "weights": path_property("Weights", "Use this .onnx file from `lamp-mocap train` as the network"),

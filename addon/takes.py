@@ -9,11 +9,12 @@ from dataclasses import asdict
 from typing import Any, TypeAlias
 
 import bpy
-from bpy.props import FloatVectorProperty, IntProperty, PointerProperty, StringProperty
+from bpy.props import FloatProperty, FloatVectorProperty, IntProperty, PointerProperty, StringProperty
 from bpy.types import Collection, Context, Object, Scene
 
 from ..core.errors import InputError
 from .placement import Placement
+from .settings import path_property
 
 # Of what a take keeps in a .blend file.
 VERSION = 1
@@ -24,22 +25,24 @@ Properties: TypeAlias = Any
 
 
 class TakeProperties(bpy.types.PropertyGroup):
-    version: IntProperty()  # type: ignore[valid-type]
-    placement: StringProperty()  # type: ignore[valid-type]  # JSON, as Blender's floats are too coarse
-    data: StringProperty(subtype="BYTE_STRING")  # type: ignore[valid-type]  # see storage.py
-    revision: StringProperty()  # type: ignore[valid-type]  # changes with `data`: a key for caches
-    notes: StringProperty()  # type: ignore[valid-type]  # one a line
-    footage_folder: StringProperty(  # type: ignore[valid-type]
-        name="Footage", description="Folder that holds the take's videos", subtype="DIR_PATH"
-    )
+    __annotations__ = {
+        "version": IntProperty(),
+        "placement": StringProperty(),  # JSON, as Blender's floats are too coarse
+        "data": StringProperty(subtype="BYTE_STRING"),  # see storage.py
+        "revision": StringProperty(),  # changes with `data`: a key for caches
+        "notes": StringProperty(),  # one a line
+        "footage_folder": path_property("Footage", "Folder that holds the take's videos", "DIR_PATH"),
+    }
 
 
 class ObjectProperties(bpy.types.PropertyGroup):
-    role: StringProperty()  # type: ignore[valid-type]
-    index: IntProperty()  # type: ignore[valid-type]  # the person's id, or the camera's place in `views`
-    rest_points: StringProperty()  # type: ignore[valid-type]  # a person's proportions, as JSON
-    step_frames: bpy.props.FloatProperty(default=1)  # type: ignore[valid-type]  # between a person's samples
-    image_size: FloatVectorProperty(size=3)  # type: ignore[valid-type]  # a camera's width, height and fx/fy
+    __annotations__ = {
+        "role": StringProperty(),
+        "index": IntProperty(),  # the person's id, or the camera's place in `views`
+        "rest_points": StringProperty(),  # a person's proportions, as JSON
+        "step_frames": FloatProperty(default=1),  # between a person's samples
+        "image_size": FloatVectorProperty(size=3),  # a camera's width, height and fx / fy
+    }
 
 
 def properties(owner: Any) -> Properties:

@@ -45,7 +45,10 @@ class Bench:
             wall, cpu = time.perf_counter(), _cpu_seconds()
             work()
             runs.append((time.perf_counter() - wall, _cpu_seconds() - cpu))
-        wall, cpu = min(runs)
+        return self.add(feature, through, size, *min(runs))
+
+    def add(self, feature, through, size, wall, cpu):
+        """Add a row for what was timed some other way."""
         self.rows.append([feature, through, size, f"{wall:.3g}", f"{cpu:.3g}", ""])
         return wall
 
