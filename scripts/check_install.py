@@ -1,0 +1,130 @@
+"""Install as users do, away from the checkout, and track with what was installed.
+
+    python scripts/check_install.py zip [ZIP]   the Linux zip (built if not given), in a clean Blender profile
+    python scripts/check_install.py pip         a wheel, then a git URL, of the last commit
+
+It needs the `all` extra. The zip is installed into the bpy module of this Python, in a new environment that
+has none of our dependencies.
+"""
+
+import argparse
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import build_zips
+import cv2
+import numpy as np
+
+from lamp_mocap.core.capture import View
+from lamp_mocap.core.formats.native import write_capture
+from lamp_mocap.core.formats.result import read_result
+from lamp_mocap.core.simulation.demo import demo_capture
+
+PYTHON = "{}.{}".format(*sys.version_info)
+MAX_PELVIS_ERROR_M = 0.25
+IN_BLENDER = """
+import importlib, pathlib, sys, bpy
+archive, keypoints, footage, result = sys.argv[1:]
+assert not importlib.util.find_spec("scipy") and not importlib.util.find_spec("lamp_mocap")
+bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
+package = "bl_ext.user_default.lamp_mocap"
+assert package in bpy.context.preferences.addons and not bpy.app.online_access
+
+def module(name):
+    return importlib.import_module(f"{package}.{name}")
+
+root = module("addon.registration").ROOT
+for path in (path.relative_to(root) for folder in ("addon", "core") for path in (root / folder).rglob("[!_]*.py")):
+    if "training" not in path.parts and path.stem != "tflite_to_onnx":
+        module(".".join(path.with_suffix("").parts))
+for wheel in (root / "wheels").glob("projectaria*"):
+    import projectaria_tools.core.data_provider
+
+for capture in (footage, keypoints):
+    bpy.context.scene.lamp_mocap.capture = capture
+    assert bpy.ops.lamp_mocap.track() == {"FINISHED"}
+take = module("addon.scene").read_take(bpy.context.scene.lamp_mocap.take)
+module("core.formats.result").write_result(take, pathlib.Path(result))
+bpy.ops.preferences.addon_disable(module=package)
+"""
+
+
+def run(*command, folder):
+    """In `folder`, with a Blender profile there, and with nothing that could lead back to the checkout."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
+    environment["BLENDER_USER_RESOURCES"] = str(folder / "profile")
+    subprocess.run(command, cwd=folder, env=environment, check=True, timeout=900)
+
+
+def write_captures(folder):
+    """The demo as keypoint files, and one of its cameras with a blank video for the detector."""
+    capture, truth = demo_capture(4.0)
+    write_capture(capture, folder / "keypoints")
+    camera = replace(capture.views[0].camera, video=folder / "blank.mp4")
+    video = cv2.VideoWriter(str(camera.video), cv2.VideoWriter_fourcc(*"mp4v"), 30, camera.lens.size)
+    for _ in range(3):
+        video.write(np.zeros((*camera.lens.size[::-1], 3), np.uint8))
+    video.release()
+    write_capture(replace(capture, views=(View(camera),)), folder / "footage")
+    return truth
+
+
+def compare(result, truth, label):
+    tracks = read_result(result).tracks
+    for real in truth.tracks:
+        errors = [np.linalg.norm(t.at(real.time).pelvis - real.pelvis, axis=1).mean() for t in tracks]
+        if not min(errors, default=np.inf) < MAX_PELVIS_ERROR_M:
+            sys.exit(f"{label}: person {real.person} was not tracked")
+    print(f"{label}: installed, and tracked {len(truth.tracks)} people", flush=True)
+
+
+def check_zip(archive, folder, truth):
+    venv.create(folder / "venv", symlinks=True)
+    libraries = folder / f"venv/lib/python{PYTHON}/site-packages"
+    for name in ("bpy", "numpy"):  # what Blender itself comes with
+        source = Path(*importlib.util.find_spec(name).submodule_search_locations)
+        for each in (source, source.with_suffix(".libs")):
+            (libraries / each.name).symlink_to(each)
+    archive = archive.resolve() if archive else build_zips.build("linux-x64", PYTHON, folder)
+    captures = (folder / "keypoints", folder / "footage")
+    run(folder / "venv/bin/python", "-c", IN_BLENDER, archive, *captures, "result.npz", folder=folder)
+    compare(folder / "result.npz", truth, archive.name)
+
+
+def check_pip(folder, truth):
+    venv.create(folder / "venv", with_pip=True, symlinks=True)
+    pip, url = (folder / "venv/bin/pip", "-qq"), f"git+{build_zips.ROOT.as_uri()}"
+    run(*pip, "wheel", "--no-deps", url, folder=folder)
+    (wheel,) = folder.glob("*.whl")
+    listing = ["git", "ls-tree", "-r", "--name-only", "HEAD", *filter(str.islower, build_zips.SHIPPED)]
+    wanted = subprocess.check_output(listing, cwd=build_zips.ROOT, text=True).splitlines()
+    if missing := {f"lamp_mocap/{name}" for name in wanted} - set(zipfile.ZipFile(wheel).namelist()):
+        sys.exit(f"The wheel lacks {', '.join(sorted(missing))}: list them in pyproject.toml")
+    for label, source in ((wheel.name, [wheel]), ("git URL", ["--force-reinstall", "--no-deps", url])):
+        run(*pip, "install", "--no-compile", *source, folder=folder)
+        run(folder / "venv/bin/lamp-mocap", "track", "keypoints", "-o", f"{label}.npz", folder=folder)
+        compare(folder / f"{label}.npz", truth, label)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("way", choices=("zip", "pip"))
+    parser.add_argument("archive", nargs="?", type=Path, metavar="ZIP")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="lamp-mocap-install-") as name:
+        truth = write_captures(folder := Path(name))
+        if args.way == "zip":
+            check_zip(args.archive, folder, truth)
+        else:
+            check_pip(folder, truth)
+
+
+if __name__ == "__main__":
+    main()
