@@ -14,12 +14,13 @@ import numpy as np
 
 from ..arrays import Floats, Ints
 from ..body.skeleton import KEYPOINTS
-from ..capture import Camera, Detections
+from ..capture import Camera, Detections, View
 from ..errors import InputError
 from ..files import replacing
 from ..formats.footage import Footage, open_footage
 from ..formats.npz import read_npz
 from ..formats.options import CaptureOptions
+from ..formats.views import clock_error
 from ..progress import Progress
 from . import weights
 from .blazepose import BlazePose
@@ -29,7 +30,8 @@ from .rtmpose import RTMPose
 
 # Raise it when the same footage would give other detections, so that cached ones are not used.
 CACHE_VERSION = 1
-SAVE_EVERY_S = 3.0
+# Progress is saved this often, or after this many times as long as saving took.
+SAVE_EVERY_S, SAVE_SLOWDOWN = 3.0, 100
 # The tracker solves at 30 Hz. Of faster footage, every second or third frame is enough.
 MIN_RATE_HZ = 24
 
@@ -38,6 +40,7 @@ MIN_RATE_HZ = 24
 class _Job:
     footage: Footage
     frames: Ints  # those to look at
+    turns: Floats  # R_world_cam at each
     file: Path
     memory: Memory
     done: int = 0
@@ -46,12 +49,13 @@ class _Job:
 
 
 def detect_people(
-    cameras: Sequence[Camera], up: Floats | None, options: CaptureOptions, progress: Progress
-) -> list[Detections]:
-    """The detections in each camera's footage. `up` is the world's vertical, if it is known."""
+    cameras: Sequence[Camera], up: Sequence[float] | None, options: CaptureOptions, progress: Progress
+) -> dict[str, View]:
+    """Each camera with its detections, by name. `up` is the world's vertical, if it is known."""
     cache = options.cache or default_cache()
+    plans = [(footage, _choose_frames(footage)) for footage in map(open_footage, cameras)]
     kind, files = _choose_detector(options, cache, progress)
-    jobs = [_resume(camera, up, files, cache) for camera in cameras]
+    jobs = [_resume(*plan, np.array(up or (0, 0, 0), float), files, cache) for plan in plans]
     if unfinished := [job for job in jobs if job.done < len(job.frames)]:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         workers = min(cores, len(unfinished))
@@ -66,7 +70,7 @@ def detect_people(
                         future.result()
             finally:
                 stop.set()
-    return [_detections(job) for job in jobs]
+    return {job.footage.camera.name: View(job.footage.camera, _detections(job)) for job in jobs}
 
 
 def default_cache() -> Path:
@@ -85,19 +89,23 @@ def _choose_detector(
     return RTMPose, weights.rtmpose_files_in(Path(options.detector))
 
 
-def _resume(camera: Camera, up: Floats | None, models: Sequence[Path], cache: Path) -> _Job:
-    """The camera's job, as far as an earlier run got with the same footage, lens, poses and models."""
-    footage = open_footage(camera)
-    times = footage.times
+def _choose_frames(footage: Footage) -> Ints:
+    camera, times = footage.camera, footage.times + footage.camera.time_offset_s
     rate = 1 / np.median(np.diff(times)) if len(times) > 1 else 1
-    frames = np.arange(0, len(times), max(1, int(rate / MIN_RATE_HZ + 0.01)))
-    frames = frames[camera.is_posed(times[frames] + camera.time_offset_s)]
+    if not len(posed := np.flatnonzero(camera.is_posed(times))):
+        raise clock_error(footage.path, camera, times, "frame")
+    return posed[:: max(1, int(rate / MIN_RATE_HZ + 0.01))]
+
+
+def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], cache: Path) -> _Job:
+    """The camera's job, as far as an earlier run got with the same footage, lens, poses and models."""
+    camera, times = footage.camera, footage.times
     stamps = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in (*footage.files, *models)]
     turns = camera.T_world_cam(times[frames] + camera.time_offset_s)[:, :3, :3]
     identity = repr((CACHE_VERSION, camera.name, camera.lens, up, stamps)).encode()
     key = hashlib.sha256(identity + frames.tobytes() + turns.round(4).tobytes()).hexdigest()[:32]
-    memory = Memory(np.zeros((0, 2, 3)), np.zeros(3) if up is None else up)
-    job = _Job(footage, frames, cache / "detections" / f"{key}.npz", memory)
+    memory = Memory(np.zeros((0, 2, 3)), up)
+    job = _Job(footage, frames, turns, cache / "detections" / f"{key}.npz", memory)
     with suppress(InputError):  # missing or damaged: start again
         saved = read_npz(job.file)
         job.memory = Memory(saved["windows"], saved["up"], int(saved["searches"]))
@@ -110,18 +118,16 @@ def _resume(camera: Camera, up: Floats | None, models: Sequence[Path], cache: Pa
 
 
 def _run(job: _Job, detector: Detector, knows_up: bool, stop: Event) -> None:
-    camera = job.footage.camera
-    turns = camera.T_world_cam(job.footage.times[job.frames] + camera.time_offset_s)[:, :3, :3]
-    follower = Follower(detector, camera.lens, job.memory, knows_up)
+    follower = Follower(detector, job.footage.camera.lens, job.memory, knows_up)
     due = time.monotonic() + SAVE_EVERY_S
     while job.done < len(job.frames) and not stop.is_set():
-        found = follower.step(job.footage.frame(int(job.frames[job.done])), turns[job.done], job.done)
+        found = follower.step(job.footage.frame(int(job.frames[job.done])), job.turns[job.done], job.done)
         job.keypoints.append(found.astype(np.float32))
         job.counts.append(len(found))
         job.done += 1
         if (now := time.monotonic()) > due or job.done == len(job.frames) or stop.is_set():
             _save(job)
-            due = now + max(SAVE_EVERY_S, 100 * (time.monotonic() - now))
+            due = now + max(SAVE_EVERY_S, SAVE_SLOWDOWN * (time.monotonic() - now))
 
 
 def _save(job: _Job) -> None:

@@ -15,10 +15,9 @@ import numpy as np
 from ..arrays import Floats, norm, unit
 from ..capture import Camera
 from ..errors import InputError
-from ..geometry.rotations import matrix_from_quat_xyzw
 from ..geometry.trajectory import Trajectory
 from .footage import Footage, Image
-from .rig import Z_UP, Rig, checked_pose, fisheye624_lens
+from .rig import Z_UP, Rig, fisheye624_lens, pose_from_quaternion
 from .tables import open_table
 from .text import Entry, reading
 from .trajectories import checked_trajectory, read_trajectory
@@ -164,8 +163,9 @@ def _online_cameras(path: Path) -> dict[str, Camera]:
             )
             parameters = entry.numbers("Params", -1)
             size = SENSOR_SIZES[norm(SENSOR_SIZES - 2 * parameters[-14:-12]).argmin()]
-            rotation = matrix_from_quat_xyzw(entry.numbers("UnitQuaternion", 4))
-            T_rig_cam = checked_pose(entry, rotation, entry.numbers("Translation", 3))
+            T_rig_cam = pose_from_quaternion(
+                entry, entry.numbers("UnitQuaternion", 4), entry.numbers("Translation", 3)
+            )
             cameras[label] = Camera(label, fisheye624_lens(entry, size, parameters), T_rig_cam)
         return cameras
 

@@ -138,7 +138,7 @@ class Video(Footage):
                 if self._decoder.grab():
                     landed = (self._decoder.get(cv2.CAP_PROP_POS_MSEC) - self._first_stamp_ms) / 1000
                     self._index = int(abs(self.times - self.times[0] - landed).argmin())
-                    if self._index <= index:
+                    if 0 < self._index <= index:  # the last frames of an AVI file have no stamp
                         return
         self._rewind()
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, norm
 from ..capture import Camera
 from ..geometry.lens import MODELS, Lens
-from ..geometry.rotations import rigid
+from ..geometry.rotations import matrix_from_quat_xyzw, rigid
 from .limits import MAX_IMAGE_SIDE_PX
 from .text import Entry
 
@@ -84,6 +84,12 @@ def checked_pose(entry: Entry, rotation: Floats, translation: Floats) -> Floats:
     if abs(scales - 1).max() > MAX_ROTATION_ERROR or np.linalg.det(rotation) < 0:
         raise entry.error("the pose is scaled, sheared or mirrored", "Give a rotation and a translation")
     return rigid(left @ right, translation)
+
+
+def pose_from_quaternion(entry: Entry, quat_xyzw: Floats, translation: Floats) -> Floats:
+    if not abs(norm(quat_xyzw) - 1) < MAX_ROTATION_ERROR or not np.isfinite(translation).all():
+        raise entry.error("the pose is not a position and a quaternion of length 1")
+    return rigid(matrix_from_quat_xyzw(quat_xyzw), translation)
 
 
 def pose_from_matrix(entry: Entry, key: str) -> Floats:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -19,7 +20,8 @@ from .text import MAX_MAGNITUDE, reading
 SEPARATORS = ";\t,|"  # in order of precedence: where there are semicolons, commas are decimal
 MAX_LINES_ABOVE_DATA = 200
 _NUMBER = re.compile(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]+)?|nan", re.IGNORECASE)
-_NO_VALUE = {"", "na", "n/a", "#n/a", "null", "none", "-"}
+_DECIMAL = re.compile(r"(?:\b0|[0-9]{4}|(?![.,][0-9]{3}$))([.,])[0-9]+(?:[eE][-+]?[0-9]+)?$")
+_NO_VALUE = {"", "na", "n/a", "null", "none", "-"}
 _REMEDY = "Correct that line, or export the table again"
 
 
@@ -30,6 +32,7 @@ class Table:
     width: int
     separator: str  # a space stands for any run of blanks
     first_line: int  # of the data, from 1
+    decimal_mark: str = ""  # "." or ","; empty if the first row does not show
 
     def find(self, *names: str) -> str | None:
         """The first of `names` that is a column."""
@@ -38,19 +41,19 @@ class Table:
     def numbers(self, columns: Sequence[str | int], max_rows: int | None = None) -> Floats:
         """[rows, len(columns)], chosen by name or position; NaN where a cell is empty or not finite."""
         places = [self._place(column) for column in columns]
+        if max_rows is None:
+            check_limit(self.path, _count_lines(self.path) * len(places), MAX_TABLE_CELLS, "values")
         try:
-            values = self._parse(islice(self._lines(len(places)), max_rows), places)
+            values = self._parse(islice(self._lines(), max_rows), places)
         except ValueError:  # the slow way copes with more, and can say which cell is wrong
-            rows = (
-                [self._number(n, cells[place]) for place in places] for n, cells in self._rows(len(places))
-            )
+            rows = ([self._number(n, cells[place]) for place in places] for n, cells in self._rows())
             values = np.fromiter(islice(rows, max_rows), (float, (len(places),)))
         values[~(abs(values) < MAX_MAGNITUDE)] = np.nan
         return values
 
-    def texts(self, column: str) -> list[str]:
+    def texts(self, column: str, max_rows: int) -> list[str]:
         place = self._place(column)
-        return [cells[place] for _, cells in self._rows(self.width)]
+        return [cells[place] for _, cells in islice(self._rows(), max_rows)]
 
     def _place(self, column: str | int) -> int:
         if isinstance(column, int):
@@ -60,28 +63,28 @@ class Table:
             raise InputError(self.path, cause, "Correct the header, and save the table as CSV in UTF-8")
         return self.columns.index(column)
 
-    def _data(self, wanted: int) -> Iterator[tuple[int, str]]:
+    def _data(self) -> Iterator[tuple[int, str]]:
         for number, line in islice(_numbered_lines(self.path), self.first_line - 1, None):
-            if number * wanted > MAX_TABLE_CELLS:
-                check_limit(self.path, number * wanted, MAX_TABLE_CELLS, "or more values")
             if line.strip(' \t\n;,|"') and not line.lstrip().startswith("#"):
                 yield number, line
 
-    def _lines(self, wanted: int) -> Iterator[str]:
+    def _lines(self) -> Iterator[str]:
         """Rows that NumPy's parser can take as they are. Raises ValueError at any other."""
         blanks = self.separator == " "
-        for _, line in self._data(wanted):
+        for _, line in self._data():
             if (len(line.split()) if blanks else line.count(self.separator) + 1) != self.width or '"' in line:
                 raise ValueError
-            yield line
+            if self.decimal_mark == "," and "." in line:
+                raise ValueError
+            yield line.replace(",", ".") if self.decimal_mark == "," != self.separator else line
 
     def _parse(self, lines: Iterator[str], places: list[int]) -> Floats:
         with warnings.catch_warnings(action="ignore"):  # a table may have no rows
             separator = self.separator.strip(" ") or None
             return np.loadtxt(lines, delimiter=separator, usecols=places, comments=None, ndmin=2)
 
-    def _rows(self, wanted: int) -> Iterator[tuple[int, list[str]]]:
-        for number, line in self._data(wanted):
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        for number, line in self._data():
             cells = _split(line, self.separator)
             if len(cells) < self.width or any(cells[self.width :]):
                 cause = f"line {number} has {len(cells)} values, not {self.width}"
@@ -92,9 +95,9 @@ class Table:
 
     def _number(self, line: int, cell: str) -> float:
         try:
-            return float(cell.replace(",", "."))
+            return float(_plain(cell, self.decimal_mark))
         except ValueError:
-            if cell.lower() in _NO_VALUE:
+            if cell.lower() in _NO_VALUE or cell.startswith("#"):  # a spreadsheet's #N/A or #DIV/0!
                 return np.nan
         raise InputError(self.path, f"line {line} holds {cell[:40]!r} where a plain number belongs", _REMEDY)
 
@@ -105,11 +108,11 @@ def open_table(path: Path) -> Table:
     for number, line in islice(_numbered_lines(path), MAX_LINES_ABOVE_DATA):
         separator = _separator(line)
         cells = _split(line, separator)
-        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+        numbers = sum(bool(_NUMBER.fullmatch(_plain(cell, ""))) for cell in cells)
         is_row = 2 * numbers > sum(map(bool, cells)) and len(cells) > 2
         if is_row and not line.lstrip().startswith("#"):
             header = _header(above, separator, len(cells))
-            return Table(path, header, len(header or cells), separator, number)
+            return Table(path, header, len(header or cells), separator, number, _decimal_mark(cells))
         above.append(line.lstrip("#% "))
     separator = _separator(max(above, key=len, default=""))
     header = _header(above, separator, 0)
@@ -120,6 +123,20 @@ def open_table(path: Path) -> Table:
 def column_name(cell: str) -> str:
     """`Left Eye X` is `left_eye_x`, and `timestamp [ns]` is `timestamp_ns`."""
     return re.sub(r"[\W_]+", "_", cell.lower()).strip("_")
+
+
+def _decimal_mark(cells: list[str]) -> str:
+    """The mark that cannot be grouping thousands, as it is in 1.904 or 1,904."""
+    marks = "".join(match[1] for cell in cells if (match := _DECIMAL.search(cell)))
+    return max(".,", key=marks.count) if marks else ""
+
+
+def _plain(cell: str, decimal_mark: str) -> str:
+    """A number as Python spells it: no grouping of thousands, and a decimal point."""
+    cell, other = cell.replace("\N{MINUS SIGN}", "-"), {".": ",", ",": "."}.get(decimal_mark, "")
+    if re.match(rf"[-+]?[1-9][0-9]{{0,2}}([{other}\s'][0-9]{{3}})+(?![0-9])", cell):
+        cell = re.sub(rf"[{other}\s']", "", cell)
+    return cell.replace(",", ".")
 
 
 def _header(lines: list[str], separator: str, width: int) -> tuple[str, ...]:
@@ -147,12 +164,24 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
+def _open(path: Path) -> IO[str]:
+    check_limit(path, path.stat().st_size, MAX_TABLE_BYTES, "bytes")
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+
+
+def _count_lines(path: Path) -> int:
+    lines = size = 0
+    with reading(path, "a table"), _open(path) as file:
+        while block := file.read(1 << 20):
+            lines, size = lines + block.count("\n"), size + len(block)
+            check_limit(path, size, MAX_TABLE_BYTES, "or more bytes unpacked")
+    return lines
+
+
 def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    with reading(path, "a table"):
-        check_limit(path, path.stat().st_size, MAX_TABLE_BYTES, "bytes")
-        opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
-                if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
-                    raise InputError(path, "is not a table of UTF-8 text", "Save it as CSV in UTF-8")
-                yield number, line
+    with reading(path, "a table"), _open(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""), 1):
+            if len(line) == MAX_LINE_CHARACTERS or "\0" in line:
+                raise InputError(path, "is not a table of UTF-8 text", "Save it as CSV in UTF-8")
+            yield number, line

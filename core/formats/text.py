@@ -29,6 +29,8 @@ def reading(path: Path, what: str) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(path, f"cannot be read ({error.strerror or error})", "Check the path") from error
+    except MemoryError as error:
+        raise InputError(path, "is too large for this computer's memory", "Split it into parts") from error
     except (*_MALFORMED, EOFError, zlib.error) as error:
         detail = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:200]
         cause = f"is cut short, or is not {what} ({detail})"

@@ -35,7 +35,10 @@ def pose_columns(table: Table) -> list[str] | None:
     """The names of the columns that hold x, y, z and then the quaternion's x, y, z, w."""
     patterns = [rf"[tp]?{axis}(_.*)?|(t|p|pos|position)_(.*_)?{axis}(_m)?" for axis in "xyz"]
     patterns += [rf"q{axis}(_.*)?|(q|quat)_(.*_)?{axis}" for axis in "xyzw"]
-    names = [next((name for name in table.columns if re.fullmatch(p, name)), "") for p in patterns]
+    names = [
+        next((name for name in table.columns if re.fullmatch(p, name) and "ecef" not in name), "")
+        for p in patterns
+    ]
     return names if all(names) else None
 
 

@@ -35,7 +35,7 @@ def undo_mistakes(evidence: Evidence) -> Evidence:
     others = [evidence.reposed(*option) for option in _corrections(evidence.cameras)]
     if feet_slide:
         best = max(others, key=lambda other: other.stillness)
-        if best.stillness > max(MIN_STILLNESS, 1.8 * evidence.stillness):
+        if best.stillness > max(MIN_STILLNESS, evidence.stillness + 0.15):
             return best
     best = max(others, key=lambda other: other.met)
     is_clear = best.agreement > 0.6 and best.met > max(3 * evidence.met, MIN_MEETINGS)

@@ -5,8 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from ...capture import Camera
-from ...geometry.rotations import invert, matrix_from_quat_xyzw
-from ..rig import Z_UP, Rig, checked_lens, checked_pose, fisheye624_lens, lens_from_matrix, pose_from_matrix
+from ...geometry.rotations import invert
+from ..limits import MAX_CAMERAS, check_limit
+from ..rig import (
+    Z_UP,
+    Rig,
+    checked_lens,
+    fisheye624_lens,
+    lens_from_matrix,
+    pose_from_matrix,
+    pose_from_quaternion,
+)
 from ..tables import open_table
 from ..text import Entry, natural_order, read_json
 from ..trajectories import pose_columns
@@ -14,7 +23,8 @@ from ..trajectories import pose_columns
 
 def read_gopro_table(path: Path) -> Rig:
     table = open_table(path)
-    names = table.texts(table.find("cam_uid") or "gopro_uid")
+    names = table.texts(table.find("cam_uid") or "gopro_uid", MAX_CAMERAS + 1)
+    check_limit(path, len(names), MAX_CAMERAS, "or more cameras")
     poses = table.numbers(pose_columns(table) or ["tx_world_cam"])
     lenses = table.numbers(["image_width", "image_height", *(f"intrinsics_{index}" for index in range(8))])
     quality = table.numbers(["quality"])[:, 0] if table.find("quality") else np.ones(len(names))
@@ -23,10 +33,9 @@ def read_gopro_table(path: Path) -> Rig:
         if not is_placed:
             notes.append(f"Camera {name!r} is left out: the table says that it could not be located.")
             continue
-        entry = Entry({"position": pose[:3], "quaternion": pose[3:]}, path, f"camera {name!r}")
+        entry = Entry({}, path, f"camera {name!r}")
         lens = checked_lens(entry, "kannala-brandt", values[:2], values[2:4], values[4:6], values[6:])
-        rotation = matrix_from_quat_xyzw(entry.numbers("quaternion", 4))
-        cameras.append(Camera(name, lens, checked_pose(entry, rotation, entry.numbers("position", 3))))
+        cameras.append(Camera(name, lens, pose_from_quaternion(entry, pose[3:], pose[:3])))
     return Rig(path, "Ego-Exo4D", tuple(cameras), up=Z_UP, notes=tuple(notes))
 
 
@@ -38,8 +47,8 @@ def read_hot3d(path: Path) -> Rig:
             raise entry.error("its lens is not FISHEYE624", "Describe the cameras in a capture.toml")
         size = entry.number("imageWidth"), entry.number("imageHeight")
         lens = fisheye624_lens(entry, size, entry.numbers("projectionParams", -1))
-        rotation = matrix_from_quat_xyzw(np.roll(entry.numbers("quaternion_wxyz", 4), -1))
-        T_rig_cam = checked_pose(entry, rotation, entry.numbers("translation_xyz", 3))
+        quat_xyzw = np.roll(entry.numbers("quaternion_wxyz", 4), -1)
+        T_rig_cam = pose_from_quaternion(entry, quat_xyzw, entry.numbers("translation_xyz", 3))
         cameras.append(Camera(entry.text("label"), lens, T_rig_cam))
     return Rig(path, "HOT3D", tuple(cameras))
 

@@ -14,10 +14,10 @@ from ...arrays import Floats
 from ...capture import Camera
 from ...errors import InputError
 from ...geometry.lens import Lens
-from ...geometry.rotations import invert, matrix_from_quat_xyzw
+from ...geometry.rotations import invert
 from ...geometry.trajectory import Trajectory
 from ..clocks import numbers_in_names, times_of_numbers
-from ..rig import Rig, checked_lens, checked_pose
+from ..rig import Rig, checked_lens, checked_pose, pose_from_quaternion
 from ..text import Entry, natural_order, read_json, read_text, reading
 
 # Our model for each of COLMAP's, and how many focal lengths come before the centre and the distortion.
@@ -53,10 +53,8 @@ def read_colmap(path: Path, frame_rate: float) -> Rig:
             if line.strip() and not line.lstrip().startswith("#"):
                 _, *pose, camera, name = line.strip().split(maxsplit=9)
                 entry = Entry({"pose": pose}, image_file, f"image {name!r}")
-                qw, qx, qy, qz, *translation = entry.numbers("pose", 7)
-                T = checked_pose(
-                    entry, matrix_from_quat_xyzw(np.array([qx, qy, qz, qw])), np.array(translation)
-                )
+                values = entry.numbers("pose", 7)
+                T = pose_from_quaternion(entry, values[[1, 2, 3, 0]], values[4:])
                 shots.append(_Shot(PurePosixPath(name.replace("\\", "/")), lenses[camera], invert(T)))
                 next(lines, None)  # its 2D points
     cloud = None

@@ -46,7 +46,7 @@ def read_kalibr(path: Path) -> Rig:
     cameras: list[Camera] = []
     for name in sorted(filter(re.compile(r"cam\d+").fullmatch, document), key=natural_order):
         entry = Entry(document[name], path, f"camera {name!r}")
-        projection, distortion = entry.text("camera_model"), entry.text("distortion_model")
+        projection, distortion = entry.text("camera_model").lower(), entry.text("distortion_model").lower()
         if projection != "pinhole" or distortion not in _KALIBR_MODELS:
             cause = f"the model {projection}-{distortion} is not supported"
             raise entry.error(cause, "Calibrate as pinhole-equi or pinhole-radtan")
@@ -79,6 +79,6 @@ def _read_yaml(path: Path) -> dict[str, Any]:
     try:
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
             raise ValueError("aliases are not supported")  # a few nested ones expand to billions of values
-        return dict(yaml.load(text, yaml.BaseLoader))
+        return dict(yaml.load(text, yaml.BaseLoader) or {})
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from error

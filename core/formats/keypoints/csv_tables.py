@@ -8,7 +8,6 @@ from ...body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS
 from ...capture import Detections
 from ...errors import InputError
 from ..clocks import time_column
-from ..limits import MAX_DETECTIONS, check_limit
 from ..tables import Table
 from .sightings import SKELETONS, Sightings
 
@@ -23,7 +22,6 @@ def read_keypoint_table(table: Table) -> Sightings:
     feet = [index for index in range(COCO, KEYPOINTS) if table.find(*COLUMNS[3 * index : 3 * index + 3])]
     present = [*range(COCO), *feet]
     rows = table.numbers([stamp, *(COLUMNS[3 * index + part] for index in present for part in range(3))])
-    check_limit(table.path, len(rows), MAX_DETECTIONS, "detections")
     keypoints = np.zeros((len(rows), KEYPOINTS, 3), np.float32)
     keypoints[:, present] = rows[:, 1:].reshape(len(rows), len(present), 3)
     return Sightings(rows[:, 0].copy(), keypoints, stamp == "frame", clock[1] if clock else None)

@@ -1,0 +1,101 @@
+"""BlazePose on a few frames of real footage, against the keypoints that were saved with it."""
+
+from dataclasses import replace
+from functools import cache as once
+
+import cv2
+import numpy as np
+import pytest
+
+from lamp_mocap.core.capture import Camera, Capture, View
+from lamp_mocap.core.detection import follow
+from lamp_mocap.core.formats.captures import read_capture
+from lamp_mocap.core.formats.footage import open_footage
+from lamp_mocap.core.formats.native import write_capture
+from lamp_mocap.core.formats.options import CaptureOptions
+from lamp_mocap.core.geometry.lens import Lens
+from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rigid
+from support import shared
+from support.captures import AS_WRITTEN
+
+
+@once
+def sample():
+    """A view of three people, and its first frames."""
+    view = read_capture(shared("data/footage/multi"), AS_WRITTEN).views[1]
+    footage = open_footage(view.camera)
+    return view, [footage.frame(index) for index in (0, 2, 4, 6)]
+
+
+def save(folder, camera, images, states_up=True):
+    (folder / "frames").mkdir()
+    for index, image in enumerate(images):
+        cv2.imwrite(str(folder / f"frames/{index:03d}.bmp"), image)
+    write_capture(Capture("x", (View(replace(camera, video=folder / "frames", frame_rate=30)),)), folder)
+    if not states_up:
+        (folder / "capture.toml").write_text((folder / "capture.toml").read_text().replace('up = "z"', ""))
+
+
+def detect(folder, cache, **more):
+    return read_capture(folder, CaptureOptions(cache=cache, online=False, settle=False), **more).views[0]
+
+
+def misses_degrees(view, time):
+    """For each saved person, the mean angle to the limbs of the nearest who was found."""
+
+    def rays(own):
+        people = own.detections[abs(own.detections.time - time) < 1e-3]
+        return own.camera.rays(people.time, people.keypoints[:, 5:17, :2])[1]
+
+    return np.degrees(np.median(np.linalg.norm(rays(sample()[0])[:, None] - rays(view), axis=-1), -1)).min(1)
+
+
+def test_it_finds_the_three_people_and_their_feet_and_nobody_else(tmp_path, cache):
+    view, images = sample()
+    save(tmp_path, view.camera, [image[..., ::-1] for image in images[:2]])
+    found = detect(tmp_path, cache)
+    assert found.detections.time.tolist() == pytest.approx([0] * 3 + [1 / 30] * 3)
+    assert misses_degrees(found, 1 / 30).max() < 0.4
+    ankles, heels = found.detections.keypoints[:, 15], found.detections.keypoints[:, 17]
+    assert 0 < np.median(heels[:, 1] - ankles[:, 1]) < 60
+
+
+@pytest.mark.parametrize("states_up", [True, False])
+def test_it_finds_people_at_the_side_of_a_grey_fisheye_that_lies_on_its_side(tmp_path, cache, states_up):
+    view, images = sample()
+    lens = Lens("kannala-brandt", (1280, 960), (560, 560), (639.5, 479.5), (0.03, -0.02))
+    turn = matrix_from_rotvec(np.radians([0, 25, 0])) @ matrix_from_rotvec(np.radians([0, 0, 90]))
+    grid = np.stack(np.meshgrid(np.arange(0.0, 1280, 4), np.arange(0.0, 960, 4)), -1) + 1.5
+    source = np.nan_to_num(view.camera.lens.project(lens.unproject(grid) @ turn.T), nan=-9e3)
+    source = cv2.resize(source.astype(np.float32), lens.size)
+    grey = cv2.remap(
+        cv2.blur(cv2.cvtColor(images[0], cv2.COLOR_RGB2GRAY), (3, 3)), source, None, cv2.INTER_LINEAR
+    )
+    save(tmp_path, Camera("side", lens, view.camera.T_rig_cam @ rigid(turn, np.zeros(3))), [grey], states_up)
+    assert (misses_degrees(detect(tmp_path, cache), 0) < 0.6).sum() >= 2
+
+
+def test_a_cancelled_run_goes_on_where_it_was_and_a_repeated_one_does_nothing(tmp_path, cache, monkeypatch):
+    view, images = sample()
+    save(tmp_path, view.camera, [image[..., ::-1] for image in images])
+    whole = detect(tmp_path, cache).detections
+    next((cache / "detections").iterdir()).write_bytes(b"damaged")
+    steps, step, stop_at = [], follow.Follower.step, [2]
+
+    def counted(self, image, turn, count):
+        if count in stop_at:
+            raise KeyboardInterrupt
+        steps.append(count)
+        return step(self, image, turn, count)
+
+    monkeypatch.setattr(follow.Follower, "step", counted)
+    monkeypatch.setattr("lamp_mocap.core.detection.videos.SAVE_EVERY_S", -1)
+    monkeypatch.setattr("lamp_mocap.core.detection.videos.SAVE_SLOWDOWN", -1)
+    with pytest.raises(KeyboardInterrupt):
+        detect(tmp_path, cache)
+    stop_at.clear()
+    for _ in range(2):
+        np.testing.assert_array_equal(detect(tmp_path, cache).detections.keypoints, whole.keypoints)
+    assert steps == [0, 1, 2, 3]
+    cv2.imwrite(str(tmp_path / "frames/004.bmp"), images[0] * 0)  # other footage
+    assert detect(tmp_path, cache).detections.time.max() < 0.11 and steps[4:] == [0, 1, 2, 3, 4]
