@@ -16,7 +16,7 @@ from gpu_extras.presets import draw_texture_2d
 from ..core.analysis import sketch
 from ..core.analysis.inspection import Inspection
 from ..core.analysis.residuals import points_at
-from ..core.analysis.strips import BAR_ROWS, Lane, lanes_of, strip_image
+from ..core.analysis.strips import BACKDROP, BAR_ROWS, Lane, lanes_of, strip_image
 from ..core.arrays import Floats
 from ..core.body.skeleton import JOINT_NAMES
 from ..core.colors import display_color
@@ -27,14 +27,17 @@ from .studies import Analysis
 from .takes import BODY, active_person, members, placement_of
 
 T = TypeVar("T")
-TINT = 0.8  # how opaque the error's colours are: some of the body's shading shows through
+AMBIENT = 0.55  # how bright a tinted body is at its outline
 MAX_POINTS = 300_000
 # In pixels at an interface scale of 1.
-MARGIN_PX, RULER_PX, SCROLLBAR_PX, MAX_ROW_PX, TEXT_PX = 10, 24, 12, 12, 9
+MARGIN_PX, RULER_PX, SCROLLBAR_PX, MARKERS_PX, MAX_ROW_PX, TEXT_PX = 10, 24, 12, 30, 12, 10
 
 
 def _kept(analysis: Analysis, name: Hashable, key: Hashable, make: Callable[[], T]) -> T:
-    """What `make` returned last time, unless `key` has changed since."""
+    """What `make` returned last time, unless `key` has changed since.
+
+    Keep arrays here, never the GPU's own objects: freeing one while Blender quits can crash it.
+    """
     if name not in analysis.drawn or analysis.drawn[name][0] != key:
         analysis.drawn[name] = key, make()
     return analysis.drawn[name][1]
@@ -82,38 +85,38 @@ def _draw_points(analysis: Analysis, cloud: Floats, placement: Placement) -> Non
     shader: Any = gpu.shader.from_builtin(
         "POINT_UNIFORM_COLOR" if bpy.app.version >= (4, 5) else "UNIFORM_COLOR"
     )
-
-    def batch() -> Any:
-        points = placement.to_scene(cloud[:: len(cloud) // MAX_POINTS + 1])
-        return batch_for_shader(shader, "POINTS", {"pos": _floats(points, 3)})
-
+    step = len(cloud) // MAX_POINTS + 1
+    points = _kept(analysis, "points", None, lambda: _floats(placement.to_scene(cloud[::step]), 3))
     shader.uniform_float("color", (0.75, 0.78, 0.85, 0.7))
     gpu.state.point_size_set(2)
-    _kept(analysis, "points", None, batch).draw(shader)
+    batch_for_shader(shader, "POINTS", {"pos": points}).draw(shader)
 
 
 def _tint_bodies(context: Any, take: Collection, analysis: Analysis, colors: dict[int, Floats]) -> None:
-    """Draw each body again, as Blender has posed it, a hair nearer to the eye."""
+    """Draw each body again, as Blender has posed it, a hair nearer to the eye and lit from there."""
     shader: Any = gpu.shader.from_builtin("SMOOTH_COLOR")
     nearer = gpu.matrix.get_projection_matrix()
     nearer[2][3] -= 0.002 * abs(nearer[2][3]) if context.region_data.is_perspective else 1e-5
     gpu.state.face_culling_set("BACK")
+    gpu.state.depth_mask_set(True)
     for person, body in members(take, BODY).items():
         if person not in colors or body.mode != "OBJECT" or not body.visible_get():
             continue
-        posed = body.evaluated_get(context.evaluated_depsgraph_get())
+        posed: Any = body.evaluated_get(context.evaluated_depsgraph_get())
         count = len(posed.data.vertices)
         weights, triangles = _kept(analysis, ("skin", person), count, partial(_skin, posed))
-        vertices, tint = np.empty((count, 3), np.float32), np.full((count, 4), TINT, np.float32)
+        (vertices, normals), tint = np.empty((2, count, 3), np.float32), np.ones((count, 4), np.float32)
         posed.data.attributes["position"].data.foreach_get("vector", vertices.ravel())
-        tint[:, :3] = weights @ colors[person].astype(np.float32)
-        buffer = gpu.types.GPUVertBuf(shader.format_calc(), count)
-        buffer.attr_fill("pos", vertices)
-        buffer.attr_fill("color", tint)
+        posed.data.vertex_normals.foreach_get("vector", normals.ravel())
+        eye = np.float32((context.region_data.view_matrix @ posed.matrix_world)[2].xyz.normalized())
+        light = AMBIENT + (1 - AMBIENT) * abs(normals @ eye)
+        tint[:, :3] = weights @ colors[person].astype(np.float32) * light[:, None]
+        content: Any = {"pos": vertices, "color": tint}
         with gpu.matrix.push_pop(), gpu.matrix.push_pop_projection():
             gpu.matrix.multiply_matrix(posed.matrix_world)
             gpu.matrix.load_projection_matrix(nearer)
-            gpu.types.GPUBatch(type="TRIS", buf=buffer, elem=triangles).draw(shader)
+            batch_for_shader(shader, "TRIS", content, indices=triangles).draw(shader)
+    gpu.state.depth_mask_set(False)
     gpu.state.face_culling_set("NONE")
 
 
@@ -126,19 +129,14 @@ def _skin(posed: Any) -> tuple[Floats, Any]:
             weights[vertex.index, share.group] = share.weight
     corners = np.empty((len(mesh.loop_triangles), 3), np.int32)
     mesh.loop_triangles.foreach_get("vertices", corners.ravel())
-    columns = [names.index(joint) if joint in names else -1 for joint in JOINT_NAMES]
-    return weights[:, columns], gpu.types.GPUIndexBuf(type="TRIS", seq=corners)
+    return weights[:, [names.index(joint) if joint in names else -1 for joint in JOINT_NAMES]], corners
 
 
-def _texture(rgba: Floats) -> Any:
-    """Of sRGB pixels [H, W, 4] from 0 to 1, bottom row first."""
-    data = gpu.types.Buffer("FLOAT", rgba.size, rgba.ravel())
-    return gpu.types.GPUTexture(rgba.shape[1::-1], format="SRGB8_A8", data=data)
-
-
-def _draw_texture(texture: Any, left: float, bottom: float) -> None:
+def _draw_image(rgba: Floats, left: float, bottom: float, texture_format: Any) -> None:
+    """sRGB pixels [H, W, 4] from 0 to 1, bottom row first. Only the viewport wants them decoded to linear."""
+    size, data = rgba.shape[1::-1], gpu.types.Buffer("FLOAT", rgba.size, _floats(rgba, 1).ravel())
     gpu.state.blend_set("ALPHA")
-    draw_texture_2d(texture, (left, bottom), texture.width, texture.height)
+    draw_texture_2d(gpu.types.GPUTexture(size, format=texture_format, data=data), (left, bottom), *size)
     gpu.state.blend_set("NONE")
 
 
@@ -152,23 +150,21 @@ def draw_picture(context: Any, take: Collection, analysis: Analysis) -> None:
     covered = {r.type: r for r in context.area.regions if context.preferences.system.use_region_overlap}
     left, right = (covered[side].width if side in covered else 0 for side in ("TOOLS", "UI"))
     top = sum(covered[bar].height for bar in ("HEADER", "TOOL_HEADER") if bar in covered)
-    room = context.region.width - left - right - 2 * margin, context.region.height - top - 2 * margin
-    width, height = (max(round(side * show.picture_size), 64) for side in room)
-    time, view = _now(context, placement_of(take)), int(show.camera) if show.camera.isdigit() else -1
+    width = max(context.region.width - left - right - 2 * margin, 64)
+    size = width, max(round((context.region.height - top - 2 * margin) * show.picture_size), 64)
+    time, camera = _now(context, placement_of(take)), show.camera
     person = active_person(context) if show.only_active else None
 
-    def texture() -> Any:
-        around = _pelvis(inspection, person, time)
-        if 0 <= view < len(inspection.take.views):
-            image = inspection.overlay.picture(view, time, (width, height), around)
+    def pixels() -> Floats:
+        overlay, around = inspection.overlay, _pelvis(inspection, person, time)
+        if camera.isdigit():
+            image = overlay.picture(int(camera), time, size if around is None else (min(size),) * 2, around)
         else:
-            image = inspection.overlay.sheet(time, (width if around is None else room[0], height), around)
-        return _texture(np.multiply(cv2.cvtColor(image[::-1], cv2.COLOR_RGB2RGBA), 1 / 255, dtype=np.float32))
+            image = overlay.sheet(time, size, around)
+        return np.multiply(cv2.cvtColor(image[::-1], cv2.COLOR_RGB2RGBA), 1 / 255, dtype=np.float32)
 
-    picture = _kept(
-        analysis, ("picture", context.region.as_pointer()), (time, view, person, room, width), texture
-    )
-    _draw_texture(picture, left + margin, margin)
+    picture = _kept(analysis, ("picture", context.region.as_pointer()), (time, camera, person, size), pixels)
+    _draw_image(picture, left + margin, margin, "SRGB8_A8")
 
 
 def _pelvis(inspection: Inspection, person: int | None, time: float) -> Floats | None:
@@ -179,7 +175,7 @@ def _pelvis(inspection: Inspection, person: int | None, time: float) -> Floats |
 
 
 def draw_strips(context: Any, take: Collection, analysis: Analysis) -> None:
-    """From the bottom of the timeline up. Where there is little room, only the bar charts are drawn."""
+    """From the markers up. Where there is little room, only the bar charts are drawn."""
     region, scale = context.region, context.preferences.system.ui_scale
     time, flags = placement_of(take).time, flags_in(take)
 
@@ -189,40 +185,51 @@ def draw_strips(context: Any, take: Collection, analysis: Analysis) -> None:
 
     first, last = (time(region.view2d.region_to_view(x, 0)[0]) for x in (0, region.width))
     person = active_person(context) if shown(context.scene).only_active else None
-    strips: dict[int, list[Lane]] = {
+    strips = {
         who: lanes
         for who, lanes in _kept(analysis, "lanes", flags.token, all_lanes).items()
         if person in (None, who) and lanes[0].time[0] <= last and lanes[0].time[-1] >= first
     }
     bottom, room = round(SCROLLBAR_PX * scale), region.height - (RULER_PX + SCROLLBAR_PX) * scale
-    if sum(lane.rows for lanes in strips.values() for lane in lanes) + len(strips) > room:
+    if context.scene.timeline_markers and context.space_data.show_markers and room > 2 * MARKERS_PX * scale:
+        bottom, room = bottom + round(MARKERS_PX * scale), room - MARKERS_PX * scale
+    if _rows(strips) > room:
         strips = {
             who: lanes[-1:] for who, lanes in list(strips.items())[: max(int(room / (BAR_ROWS + 1)), 0)]
         }
     if not strips:
         return
-    rows = sum(lane.rows for lanes in strips.values() for lane in lanes) + len(strips)
-    row_px = int(min(room / rows, MAX_ROW_PX * scale))
+    row_px = int(min(room / _rows(strips), MAX_ROW_PX * scale))
 
-    def texture() -> Any:
+    def pixels() -> Floats:
         edges, gap = (
             np.linspace(first, last, region.width + 1),
             np.zeros((row_px, region.width, 4), np.float32),
         )
         images = (strip_image(lanes, edges, row_px) for lanes in reversed(strips.values()))
-        return _texture(np.concatenate([part for image in images for part in (image, gap)]))
+        return np.concatenate([part for image in images for part in (image, gap)])
 
-    key = first, last, region.width, row_px, tuple(strips), rows, flags.token
-    _draw_texture(_kept(analysis, ("strips", region.as_pointer()), key, texture), 0, bottom)
+    key = first, last, region.width, row_px, tuple(strips), _rows(strips), flags.token
+    _draw_image(_kept(analysis, ("strips", region.as_pointer()), key, pixels), 0, bottom, "RGBA8")
+    _label_lanes(strips, bottom, row_px, scale)
+
+
+def _rows(strips: dict[int, list[Lane]]) -> int:
+    return sum(lane.rows for lanes in strips.values() for lane in lanes) + len(strips)
+
+
+def _label_lanes(strips: dict[int, list[Lane]], bottom: int, row_px: int, scale: float) -> None:
     blf.size(0, TEXT_PX * scale)
-    blf.enable(0, blf.SHADOW)
-    blf.shadow(0, 6, 0, 0, 0, 1)
     for who, lanes in reversed(strips.items()):
         for lane in reversed(lanes):
-            if lane.rows * row_px >= 0.85 * TEXT_PX * scale:
-                blf.color(0, *(display_color(who) if lane.color is None else (0.9, 0.9, 0.9)), 1)
-                blf.position(0, 4 * scale, bottom + (lane.rows * row_px - 0.7 * TEXT_PX * scale) / 2, 0)
-                blf.draw(0, f"Person {who}: {lane.label}" if lane.color is None else lane.label)
-            bottom += lane.rows * row_px
+            text, height = lane.label if lane.color else f"Person {who}: {lane.label}", lane.rows * row_px
+            if height >= 0.8 * TEXT_PX * scale:
+                plate = np.full(
+                    (height, round(blf.dimensions(0, text)[0] + 8 * scale), 4), BACKDROP, np.float32
+                )
+                _draw_image(plate, 0, bottom, "RGBA8")
+                blf.color(0, *((0.9, 0.9, 0.9) if lane.color else display_color(who)), 1)
+                blf.position(0, 4 * scale, bottom + (height - 0.7 * TEXT_PX * scale) / 2, 0)
+                blf.draw(0, text)
+            bottom += height
         bottom += row_px
-    blf.disable(0, blf.SHADOW)

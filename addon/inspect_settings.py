@@ -96,8 +96,8 @@ class Shown(bpy.types.PropertyGroup):
         ),
         "picture_size": FloatProperty(
             name="Size",
-            description="Share of the viewport that the camera view may fill",
-            default=0.5,
+            description="Share of the viewport's height that the camera view may fill",
+            default=0.45,
             min=0.15,
             max=1,
             subtype="FACTOR",

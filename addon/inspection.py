@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import Collection, Context, Scene
 
@@ -110,6 +111,15 @@ def jump_to_finding(context: Context) -> None:
                 view.view_perspective = "PERSP"
                 view.view_location = placement.to_scene(np.array(finding.place))
                 view.view_distance = FRAMING_M * placement.units_per_m
+            elif area.type == "DOPESHEET_EDITOR" and not bpy.app.background:
+                _scroll_to_playhead(context, window, area)
+
+
+def _scroll_to_playhead(context: Any, window: Any, area: Any) -> None:
+    region = next(region for region in area.regions if region.type == "WINDOW")
+    if not 0 <= region.view2d.view_to_region(context.scene.frame_current, 0, clip=False)[0] < region.width:
+        with context.temp_override(window=window, area=area, region=region):
+            bpy.ops.action.view_frame()
 
 
 def _activate(context: Context, armature: Any) -> None:
@@ -127,8 +137,12 @@ def overlay_arguments(scene: Scene, collection: Collection, folder: Path) -> lis
     """Write what `lamp-mocap overlay` needs to draw the scene's frame range, and return its arguments."""
     kept, time = study(collection), placement_of(collection).time
     write_result(read_take(collection), result := folder / "take.npz")
-    arguments = [result, f"--start={time(scene.frame_start)!r}", f"--end={time(scene.frame_end)!r}"]
+    arguments: list[str | Path] = [
+        result,
+        f"--start={time(scene.frame_start)!r}",
+        f"--end={time(scene.frame_end)!r}",
+    ]
     if kept.truth_revision and shown(scene).ghost:
         (truth := folder / "truth.npz").write_bytes(kept.truth)
         return [*arguments, "--truth", truth, "--offset=0", f"--within={kept.within}"]
-    return [*arguments]
+    return arguments

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import bpy
+from bpy.app import handlers, timers
 from bpy.types import Collection, Context
 
 from ..core.errors import InputError
@@ -58,8 +59,8 @@ def ready(take: Collection, *parts: str) -> Analysis | None:
 
 def _ask(*parts: str) -> None:
     _asked.extend(part for part in parts if part not in _asked)
-    if not bpy.app.timers.is_registered(_work):
-        bpy.app.timers.register(_work, first_interval=0.05)
+    if not timers.is_registered(_work):
+        timers.register(_work, first_interval=0.05)
 
 
 def analyzed(take: Collection, *parts: str) -> Analysis:
@@ -129,18 +130,18 @@ def _work() -> float | None:
     return 0.01
 
 
-@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+@handlers.persistent
 def forget_all(*_: Any) -> None:
     _analyses.clear()
     _asked.clear()
 
 
 def register() -> None:
-    bpy.app.handlers.load_pre.append(forget_all)
+    handlers.load_pre.append(forget_all)
 
 
 def unregister() -> None:
-    bpy.app.handlers.load_pre.remove(forget_all)
-    if bpy.app.timers.is_registered(_work):
-        bpy.app.timers.unregister(_work)
+    handlers.load_pre.remove(forget_all)
+    if timers.is_registered(_work):
+        timers.unregister(_work)
     forget_all()

@@ -78,6 +78,7 @@ class LAMP_MOCAP_PT_inspect(InspectPanel):
 
 class LAMP_MOCAP_PT_inspect_overlays(InspectPanel):
     bl_label = "Overlays"
+    bl_order = 41
     bl_parent_id = "LAMP_MOCAP_PT_inspect"
     bl_options = set()
 
@@ -105,6 +106,7 @@ class LAMP_MOCAP_PT_inspect_overlays(InspectPanel):
 
 class LAMP_MOCAP_PT_inspect_truth(InspectPanel):
     bl_label = "Truth and Metrics"
+    bl_order = 42
     bl_parent_id = "LAMP_MOCAP_PT_inspect"
 
     def draw_take(self, context: Context, layout: UILayout, take: Collection, kept: Properties) -> None:
@@ -134,6 +136,7 @@ class LAMP_MOCAP_PT_inspect_truth(InspectPanel):
 
 class LAMP_MOCAP_PT_inspect_residuals(InspectPanel):
     bl_label = "Residuals"
+    bl_order = 43
     bl_parent_id = "LAMP_MOCAP_PT_inspect"
 
     def draw_take(self, context: Context, layout: UILayout, take: Collection, kept: Properties) -> None:
@@ -151,8 +154,7 @@ class LAMP_MOCAP_PT_inspect_residuals(InspectPanel):
 class LAMP_MOCAP_MT_exclude(bpy.types.Menu):
     bl_label = "Exclude"
 
-    def draw(self, context: Context) -> None:
-        assert self.layout
+    def draw(self: Any, context: Any) -> None:
         take = active_take(context)
         analysis = ready(take, "take") if take else None
         if analysis is None or analysis.inspection is None:
@@ -173,6 +175,7 @@ class LAMP_MOCAP_MT_exclude(bpy.types.Menu):
 
 class LAMP_MOCAP_PT_inspect_again(InspectPanel):
     bl_label = "Solve Again"
+    bl_order = 44
     bl_parent_id = "LAMP_MOCAP_PT_inspect"
 
     def draw_take(self, context: Context, layout: UILayout, take: Collection, kept: Properties) -> None:
@@ -191,7 +194,7 @@ class LAMP_MOCAP_PT_inspect_again(InspectPanel):
             part = f", person {each.person}, {each.first_frame} to {each.last_frame}" * (each.person >= 0)
             row = column.box().row()
             row.label(text=each.camera + part, translate=False)
-            row.operator("lamp_mocap.include", text="", icon="X", emboss=False).index = index
+            setattr(row.operator("lamp_mocap.include", text="", icon="X", emboss=False), "index", index)
         grid = layout.grid_flow(columns=2, align=True)
         for stage in STAGES:
             grid.prop(kept, f"stage_{stage}")

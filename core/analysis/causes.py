@@ -48,10 +48,10 @@ def describe(cause: str, own: Evidence, rows: slice, cameras: list[str]) -> tupl
                 hidden[..., PARTS[part]].mean((0, 2)),
                 own.in_view[rows][..., PARTS[part]].sum(),
             )
-            worst = listed(telling > telling.max() / 2)
+            share = hidden[..., PARTS[part]].sum() / max(int(expected), 1)
             sentence = (
-                f"{hidden[..., PARTS[part]].sum() / max(expected, 1):.0%} of the keypoints of the {part} "
-                f"that lie within an image are missing or unsure, most in {worst}."
+                f"{share:.0%} of the keypoints of the {part} that lie within an image are missing or unsure, "
+                f"most in {listed(telling > telling.max() / 2)}."
             )
         case "camera":
             telling = miss_mm * seen

@@ -100,12 +100,16 @@ class _Explainer:
 
 
 def _from_evidence(explain: _Explainer, track: Track, limit: int) -> Iterator[Finding]:
-    risk = np.sum(list(explain.risks[track.person].values()), 0)
-    for first, last, peak, size in worst_intervals(track.time, risk, limit):
+    risks = explain.risks[track.person]
+    total = np.sum(list(risks.values()), 0)
+    for first, last, _, size in worst_intervals(track.time, total, limit):
         if size >= MIN_RISK_MM:
-            start, end, time = track.time[[first, last, peak]].tolist()
+            start, end = track.time[[first, last]].tolist()
             cause, evidence, camera = explain(track.person, start, end)
-            place = tuple(track.pelvis[peak].tolist())
+            # The moment that shows the cause best, and of equal ones the most central.
+            telling = risks.get(cause, total)[first : last + 1]
+            peak = first + int((telling * (3 + np.hanning(len(telling)))).argmax())
+            time, place = float(track.time[peak]), tuple(track.pelvis[peak].tolist())
             yield Finding(
                 cause, track.person, start, end, time, size, f"risk {size:.0f}", evidence, camera, place
             )
@@ -134,8 +138,8 @@ def _against_truth(explain: _Explainer, comparison: Comparison, limit: int) -> I
         time, track, matched = comparison.time[own], comparison.track[own], comparison.matched[own]
         tracked = np.flatnonzero(matched)
         spans = worst_intervals(time, np.where(matched, error[own], LOST_MM), limit)
-        switches = np.flatnonzero(np.diff(track[tracked]))[:limit]
-        spans += [(tracked[i], tracked[i + 1], tracked[i + 1], SWITCH_MM) for i in switches]
+        switches = np.column_stack([tracked[:-1], tracked[1:]])[np.diff(track[tracked]) != 0][:limit]
+        spans += [(before, after, after, SWITCH_MM) for before, after in switches.tolist()]
         for first, last, peak, size in spans:
             start, end, moment = time[[first, last, peak]].tolist()
             person = int(track[tracked[abs(tracked - peak).argmin()]]) if len(tracked) else None
@@ -173,7 +177,7 @@ def worst_intervals(time: Floats, values: Floats, limit: int) -> list[tuple[int,
     counts = np.maximum(edges[1] - edges[0], min(WINDOW_S / step / 2, len(time)))
     smooth, usual = (total[edges[1]] - total[edges[0]]) / counts, np.median(values)
     piece = np.cumsum(np.diff(time, prepend=-np.inf) > GAP_STEPS * max(step, WINDOW_S / 4))
-    free, intervals = np.ones(len(time), bool), []
+    free, intervals = np.ones(len(time), bool), list[tuple[int, int, int, float]]()
     while len(intervals) < limit and free.any():
         top = int(np.where(free, smooth, -np.inf).argmax())
         level = min((smooth[top] + usual) / 2, smooth[top])

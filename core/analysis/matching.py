@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -24,14 +25,14 @@ class Comparison:
     truth: Positions  # on the result's clock
     point_set: str  # a key of POINT_SETS
     offset_s: float  # what was added to the truth's times
+    tracked: int  # how many poses the result has at the truth's times
+    ghosts: int  # how many of those stand for nobody
     time: Floats  # [N] on the result's clock
     person: Ints  # [N] the truth's id
     track: Ints  # [N] the result's id, where `matched`
     matched: Bools  # [N]
     true: Floats  # [N, J, 3] NaN where unlabelled
     found: Floats  # [N, J, 3] NaN where unmatched
-    tracked: int  # how many poses the result has at the truth's times
-    ghosts: int  # how many of those stand for nobody
 
     @cached_property
     def errors_m(self) -> Floats:
@@ -68,7 +69,7 @@ def compare(
 
     labelled = ~np.isnan(true[..., 0]).all(1)
     instants, instant = _instants(truth.time)
-    present, candidates = 0, [(np.zeros(0, int), np.zeros(0, int), np.zeros(0), true[:0])]
+    present, candidates = 0, []
     found_centres, true_centres = known_mean(found, 1), known_mean(true, 1)
     for who in result.people:
         before, after, mix, known = result.place(who, instants)
@@ -90,12 +91,8 @@ def compare(
     kept = labelled if truth.visible is None else labelled & truth.visible
     if not matched[kept].any():
         raise _no_shared_person(result, found, truth, true, within_m)
-    ghosts = present - int(chosen.sum())
-    columns = (column[kept] for column in (truth.time, truth.person, track, matched, true, laid))
-    time, person, track, matched, true, laid = columns
-    return Comparison(
-        result, truth, point_set, offset_s, time, person, track, matched, true, laid, present, ghosts
-    )
+    columns: list[Any] = [column[kept] for column in (truth.time, truth.person, track, matched, true, laid)]
+    return Comparison(result, truth, point_set, offset_s, present, present - int(chosen.sum()), *columns)
 
 
 def _shared_points(result: Positions, truth: Positions, wanted: str | None) -> tuple[str, Floats, Floats]:

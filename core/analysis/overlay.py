@@ -182,7 +182,7 @@ class Overlay:
         detected = canvas.at(self.take.views[view].detections.keypoints[rows, :, :2])
         detected[residuals.score <= 0] = np.nan
         fitted = canvas.project(residuals.fitted)
-        owned, size = residuals.person >= 0, 2 + 2 * canvas.line_px
+        owned, size = residuals.person >= 0, np.clip(canvas.image.shape[0] / 110, 2, 10)
         canvas.lines(detected[~owned][:, BONES[KEYPOINTS]], UNKNOWN, canvas.line_px)
         for chosen, color in ((~residuals.rejected, WHITE), (residuals.rejected, REJECTED)):
             canvas.lines(np.stack([detected[chosen], fitted[chosen]], 1), color, canvas.line_px)

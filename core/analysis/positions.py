@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -90,8 +91,9 @@ class Positions:
 
     def during(self, start_s: float, end_s: float) -> "Positions":
         rows = (self.time >= start_s - SAME_TIME_S) & (self.time <= end_s + SAME_TIME_S)
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{key: v[rows] for key, v in columns.items() if isinstance(v, np.ndarray)})
+        values = (getattr(self, field.name) for field in fields(self))
+        kept: list[Any] = [value[rows] if isinstance(value, np.ndarray) else value for value in values]
+        return Positions(*kept)
 
     def shifted(self, seconds: float) -> "Positions":
         return replace(self, time=self.time + seconds)
