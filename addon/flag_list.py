@@ -9,11 +9,13 @@ from bpy.props import (
     BoolProperty,
     CollectionProperty,
     FloatProperty,
+    FloatVectorProperty,
     IntProperty,
     PointerProperty,
     StringProperty,
 )
 from bpy.types import Collection, Context, Object, Scene
+from mathutils import Vector
 
 from ..core.quality.settings import THRESHOLD_HELP, Thresholds
 from .takes import PERSON, Properties, active_take, is_take, members, properties
@@ -22,6 +24,8 @@ from .takes import PERSON, Properties, active_take, is_take, members, properties
 Subject: TypeAlias = Collection | Object
 # With more markers than this the timeline is unreadable, so the longest flags get them.
 MAX_MARKERS = 300
+# The middle of the viewport, as a share of its size: the sidebar covers an edge.
+IN_SIGHT = 0.55
 # The custom property of a marker that holds its list's token. Markers without it are the user's.
 OWNER = "lamp_mocap_flags"
 
@@ -33,15 +37,22 @@ class FlagItem(bpy.types.PropertyGroup):
         **{name: StringProperty() for name in ("kind", "part", "size")},
         "bones": StringProperty(),  # of a foot's flag, a line each: its ankle and ball, then the other foot's
         **{name: FloatProperty() for name in ("start", "end", "worst")},  # frames
+        "spot": FloatVectorProperty(),  # where the part is in its worst frame
         "person": IntProperty(),
         "slight": BoolProperty(),
     }
 
 
-def _go_to_flag(flags: Properties, context: Context) -> None:
-    if context.scene and 0 <= flags.index < len(flags.entries):
-        frame = flags.entries[flags.index].worst
-        context.scene.frame_set(round(frame))
+def _go_to_flag(flags: Properties, context: Any) -> None:
+    """Show the flag's worst frame, and pan the viewport if its spot is out of sight."""
+    if not 0 <= flags.index < len(flags.entries):
+        return
+    item, view = flags.entries[flags.index], getattr(context.space_data, "region_3d", None)
+    context.scene.frame_set(round(item.worst))
+    if view and view.view_perspective != "CAMERA":
+        x, y, _, depth = view.perspective_matrix @ Vector((*item.spot, 1))
+        if max(abs(x), abs(y)) > IN_SIGHT * depth:
+            view.view_location = item.spot
 
 
 class FlagList(bpy.types.PropertyGroup):
@@ -50,6 +61,11 @@ class FlagList(bpy.types.PropertyGroup):
         "entries": CollectionProperty(type=FlagItem),
         "index": IntProperty(
             name="Flag", description="Go to this flag's worst frame", default=-1, update=_go_to_flag
+        ),
+        "floor": PointerProperty(
+            name="Floor",
+            description="Plane that this character stands on. Without one, the level is found from its feet",
+            type=Object,
         ),
         "status": StringProperty(),
         "figures": StringProperty(),  # of the last clean-up: a line each, with label, before and after

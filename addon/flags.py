@@ -1,10 +1,14 @@
 """Checking a take or a character as the scene now has it."""
 
+from collections.abc import Sequence
+
 import bpy
 from bpy.types import Scene
 
+from ..core.body.skeleton import JOINT_NAMES
 from ..core.quality.figure import ANKLES, BALLS
 from ..core.quality.flags import FEET, Flag, inspect
+from ..core.take import Track
 from .flag_list import Subject, flag_settings, flags_in, thresholds_of, write_markers
 from .performers import Stage, read_stage
 
@@ -18,11 +22,14 @@ MARKER_WORDS = {
 }
 
 
-def check(subject: Subject) -> list[Flag]:
-    """Find the subject's flags, list them, and put them on the timeline in place of its old ones."""
+def check(subject: Subject, known: Sequence[Track] = ()) -> list[Flag]:
+    """Find the subject's flags, list them, and put them on the timeline in place of its old ones.
+
+    `known` are tracks that were just keyed, and so need not be read back.
+    """
     scene = bpy.context.scene
     assert scene
-    stage = read_stage(scene, subject)
+    stage = read_stage(scene, subject, known)
     found, _ = inspect(stage.figures, stage.ground, thresholds_of(scene))
     show_flags(scene, subject, stage, found)
     return found
@@ -31,11 +38,15 @@ def check(subject: Subject) -> list[Flag]:
 def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) -> None:
     listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
     bones = {performer.figure.person: performer.bones for performer in stage.performers}
+    figures = {figure.person: figure for figure in stage.figures}
     flags, names = flags_in(subject), []
     flags.entries.clear()
     for flag in sorted(listed, key=lambda flag: flag.peak_time):
         item = flags.entries.add()
         item.name, item.size, item.slight = flag.title, flag.size, flag.slight
+        figure = figures[flag.person]
+        joint = JOINT_NAMES.index(flag.part) if flag.part in JOINT_NAMES else 0
+        item.spot = stage.placement.to_scene(figure.joints[figure.time.searchsorted(flag.peak_time), joint])
         item.kind, item.part, item.person = flag.kind, flag.part, flag.person
         item.start, item.end, item.worst = map(stage.placement.frame, (flag.start, flag.end, flag.peak_time))
         side = ""

@@ -1,20 +1,27 @@
 """Reading the people of a take, or a character, as figures, and keying figures back on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from bpy.types import Collection, Object, Scene
 
 from ..core.body.skeleton import JOINT_NAMES
 from ..core.quality.figure import Figure
+from ..core.quality.floor import lowest_level
 from ..core.quality.ground import Ground, Plane
 from ..core.take import Track
 from .armatures import key_track, read_track
-from .flag_list import Subject, flag_settings
+from .character_keys import key_figure
+from .characters import character_of, read_figure
+from .flag_list import Subject, flag_settings, flags_in
 from .ground import MeshGround, floor_plane
-from .placement import Placement
+from .placement import Placement, frame_rate, units_per_metre
 from .storage import stored_take
 from .takes import FLOOR, PERSON, members, placement_of
+
+# A character that stands this near to zero, or to its own origin's height, was meant to stand there.
+MEANT_LEVEL_M = 0.08
 
 
 @dataclass(frozen=True)
@@ -22,7 +29,7 @@ class Performer:
     armature: Object
     figure: Figure
     bones: dict[int, str]  # the bone that shows each joint
-    key: Callable[[Figure], None]  # gives the armature a new action that plays a figure
+    key: Callable[[Figure], None]  # gives the armature a new action that plays an edit of `figure`
 
 
 @dataclass(frozen=True)
@@ -38,26 +45,51 @@ class Stage:
         return [performer.figure for performer in self.performers]
 
 
-def read_stage(scene: Scene, subject: Subject) -> Stage:
-    performers, floor, placement = _read_take(subject)
-    mesh = flag_settings(scene).ground
-    is_there = mesh is not None and mesh.name in scene.objects
-    return Stage(performers, MeshGround(mesh, floor, placement) if is_there else floor, placement)
+def read_stage(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> Stage:
+    """`known` are tracks that were just keyed, and so need not be read back."""
+    if isinstance(subject, Collection):
+        placement, floor_object = placement_of(subject), members(subject, FLOOR).get(0)
+        performers = _people(subject, placement, {track.person: track for track in known})
+    else:
+        placement = Placement(0.0, frame_rate(scene), units_per_m=units_per_metre(scene))
+        performers, floor_object = [_character(subject, placement)], _present(scene, flags_in(subject).floor)
+    if floor_object:
+        floor = floor_plane(floor_object, placement)
+    elif isinstance(subject, Collection):
+        floor = Plane.level(stored_take(subject).floor_height)
+    else:
+        floor = Plane.level(_standing_level(performers[0], placement))
+    mesh = _present(scene, flag_settings(scene).ground)
+    return Stage(performers, MeshGround(mesh, floor, placement) if mesh else floor, placement)
 
 
-def _read_take(take: Collection) -> tuple[list[Performer], Plane, Placement]:
-    placement, floor = placement_of(take), members(take, FLOOR).get(0)
+def _present(scene: Scene, obj: Object | None) -> Object | None:
+    """A setting that points at an object keeps it in the file after the user has deleted it."""
+    return obj if obj and obj.name in scene.objects else None
 
+
+def _people(take: Collection, placement: Placement, known: dict[int, Track]) -> list[Performer]:
     def performer(armature: Object, track: Track) -> Performer:
-        was = Figure.of_track(track)
+        was, bones = Figure.of_track(track), dict(enumerate(JOINT_NAMES))
         return Performer(
-            armature,
-            was,
-            dict(enumerate(JOINT_NAMES)),
-            lambda figure: key_track(armature, figure.onto(track, was), placement),
+            armature, was, bones, lambda new: key_track(armature, new.onto(track, was), placement)
         )
 
-    tracks = ((armature, read_track(armature, placement)) for armature in members(take, PERSON).values())
-    performers = [performer(armature, track) for armature, track in tracks if track is not None]
-    plane = floor_plane(floor, placement) if floor else Plane.level(stored_take(take).floor_height)
-    return performers, plane, placement
+    people = members(take, PERSON).items()
+    tracks = ((armature, known.get(person) or read_track(armature, placement)) for person, armature in people)
+    return [performer(armature, track) for armature, track in tracks if track]
+
+
+def _character(armature: Object, placement: Placement) -> Performer:
+    character = character_of(armature)
+    figure = read_figure(character, placement)
+    return Performer(
+        armature, figure, character.joint_bones, lambda new: key_figure(character, new, placement)
+    )
+
+
+def _standing_level(performer: Performer, placement: Placement) -> float:
+    """The floor of an action from elsewhere."""
+    level = lowest_level(performer.figure.sole_points[..., 2].min((1, 2)))
+    origin = float(placement.to_world(np.array(performer.armature.matrix_world.translation))[2])
+    return next((meant for meant in (0.0, origin) if abs(meant - level) < MEANT_LEVEL_M), level)

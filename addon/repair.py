@@ -23,4 +23,4 @@ def repair_take(collection: Collection, change: Callable[[Take], Take]) -> None:
     notes = properties(collection).notes
     store_take(collection, after)
     properties(collection).notes = notes
-    check(collection)
+    check(collection, after.tracks)

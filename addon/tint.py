@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Object, Scene, SpaceView3D
+from bpy.types import Scene, SpaceView3D
 
 from ..core.arrays import Floats, dot, norm
 from .flag_list import active_subject, armature_of, flag_settings, flags_in
@@ -30,6 +30,8 @@ def flagged_now(scene: Scene, flags: Properties) -> list[Properties]:
 
 def foot_triangles(armature: Any, item: Properties) -> Iterator[Floats]:
     """For each mesh that the armature moves: [N, 3, 3] the world triangles of the flagged foot."""
+    from .characters import skinned_meshes
+
     bones, names = armature.pose.bones, item.bones.split("\n")
     if not (names[0] in bones and names[2] in bones):
         return
@@ -42,7 +44,7 @@ def foot_triangles(armature: Any, item: Properties) -> Iterator[Floats]:
         )
         for ankle, ball in (names[:2], names[2:])
     ]
-    for obj in _skins(armature):
+    for obj in (obj for obj in skinned_meshes(armature) if obj.visible_get()):
         evaluated: Any = obj.evaluated_get(bpy.context.evaluated_depsgraph_get())
         mesh, matrix = evaluated.data, np.array(evaluated.matrix_world)
         points = np.empty((len(mesh.vertices), 3), np.float32)
@@ -59,12 +61,6 @@ def _distance(points: Floats, ankle: Floats, ball: Floats) -> Floats:
     bone = ball - ankle
     along = (dot(points - ankle, bone) / dot(bone, bone)).clip(0.1, 1.1)
     return norm(points - ankle - along[:, None] * bone) / norm(bone)
-
-
-def _skins(armature: Object) -> list[Object]:
-    assert bpy.context.scene
-    meshes = (obj for obj in bpy.context.scene.objects if obj.type == "MESH")
-    return [obj for obj in meshes if obj.find_armature() == armature and obj.visible_get()]
 
 
 def _draw() -> None:

@@ -33,8 +33,12 @@ class LAMP_MOCAP_UL_flags(bpy.types.UIList):
         self, context: Any, layout: Any, flags: Any, item: Any, icon: Any, owner: Any, name: Any
     ) -> None:
         layout.active = not item.slight
-        row = layout.split(factor=0.66, align=True)
-        row.label(text=item.name, icon=ICONS[item.kind], translate=False)
+        row = layout.row(align=True)
+        row.label(
+            text=item.name.replace(", left ", ", L ").replace(", right ", ", R "),
+            icon=ICONS[item.kind],
+            translate=False,
+        )
         size = row.row()
         size.alignment = "RIGHT"
         size.label(text=item.size)
@@ -74,6 +78,8 @@ class LAMP_MOCAP_PT_flags_settings(SubjectPanel):
 
     def draw(self, context: Context) -> None:
         layout, settings = self.form(), flag_settings(context.scene)
+        if isinstance(subject := active_subject(context), bpy.types.Object):
+            layout.prop(flags_in(subject), "floor")
         layout.prop(settings, "ground")
         column = layout.column(align=True)
         for field in THRESHOLD_HELP:
