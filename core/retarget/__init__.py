@@ -1,1 +1,1 @@
-"""Mapping motion between our skeleton and other humanoid rigs."""
+"""Any humanoid skeleton seen as our 24 joints, and motion carried from one to another."""

@@ -1,0 +1,112 @@
+"""SMPL parameters in .npz archives: AMASS's layout, which is also written, and Meshcapade's .smpl."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats, norm, unit
+from ...body.kinematics import poses_from_turns, turns_from_poses
+from ...body.skeleton import JOINTS, POINT_NAMES, POINT_PARENTS
+from ...files import replacing
+from ...retarget.humanoid import LIMBS, shortest_turn
+from ...take import Take, Track
+from .smpl import Parameters, average_rest, smpl_track
+from .source import Source
+
+_RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")
+# What we add to a file that we write, so that it opens with the same skeleton on the same floor.
+_OWN_KEYS = ("lamp_rest_points", "lamp_floor_height")
+# Only these are read: other keys hold pickled objects.
+AMASS_KEYS = ("poses", "root_orient", "pose_body", "trans", "betas", *_RATE_KEYS, *_OWN_KEYS)
+SMPL_FILE_KEYS = ("smplVersion", "frameRate", "bodyPose", "bodyTranslation", "shapeParameters")
+# By a .smpl file's `smplVersion`. SUPR and SMPL-XS have SMPL-X's skeleton.
+_SMPL_FILE_FAMILIES = {0: "SMPL", 1: "SMPL", 2: "SMPL-X", 3: "SMPL-X", 7: "SMPL-X"}
+_SMPLH_JOINTS, _SMPLX_JOINTS = 52, 55
+
+
+def read_amass(source: Source, arrays: dict[str, Any]) -> Take:
+    count = len(translation := source.numbers(arrays, "trans", -1, 3))
+    if "poses" in arrays:
+        poses = source.numbers(arrays, "poses", -1, -1, 3)
+    else:
+        parts = (
+            source.numbers(arrays, key, count, size, 3)
+            for key, size in (("root_orient", 1), ("pose_body", 21))
+        )
+        poses = np.concatenate(list(parts), 1)
+    if len(poses) != count:
+        raise source.error(f"has {len(poses)} poses and {count} translations")
+    stated = next((float(source.numbers(arrays, key)) for key in _RATE_KEYS if key in arrays), None)
+    family = "SMPL" if poses.shape[1] in (JOINTS, _SMPLH_JOINTS) else "SMPL-X"
+    time = np.arange(count) / source.rate(stated)
+    parameters = Parameters(family, time, poses, translation, _betas(source, arrays, "betas"))
+    if _OWN_KEYS[0] not in arrays:
+        return _standing(source, parameters, "z")
+    rest, floor = (
+        source.numbers(arrays, _OWN_KEYS[0], len(POINT_NAMES), 3),
+        source.numbers(arrays, _OWN_KEYS[1]),
+    )
+    track = Track(0, rest, time, parameters.poses, translation + average_rest(family)[1])
+    return Take(source.path.stem, (track,), float(floor), "given")
+
+
+def read_smpl_file(source: Source, arrays: dict[str, Any]) -> Take:
+    version = int(source.numbers(arrays, "smplVersion"))
+    if version not in _SMPL_FILE_FAMILIES:
+        raise source.error(
+            f"is for a body with another skeleton (smplVersion {version})", "Export it as SMPL-X"
+        )
+    poses = source.numbers(arrays, "bodyPose", -1, -1, 3)
+    translation = np.zeros((len(poses), 3))
+    if "bodyTranslation" in arrays:
+        translation = source.numbers(arrays, "bodyTranslation", len(poses), 3)
+    stated = float(source.numbers(arrays, "frameRate")) if "frameRate" in arrays else None
+    time = np.arange(len(poses)) / source.rate(stated) if len(poses) > 1 else np.zeros(1)
+    betas = _betas(source, arrays, "shapeParameters")
+    return _standing(source, Parameters(_SMPL_FILE_FAMILIES[version], time, poses, translation, betas), "y")
+
+
+def _betas(source: Source, arrays: dict[str, Any], key: str) -> Floats | None:
+    if not np.size(arrays.get(key, ())):
+        return None
+    return source.numbers({key: np.atleast_2d(arrays[key])}, key, -1, -1)
+
+
+def _standing(source: Source, parameters: Parameters, usual_up: str) -> Take:
+    """Many tools write these layouts, and not all with the same axis up."""
+    sample = parameters.poses[:: len(parameters.time) // 1000 + 1]
+    up = source.up_axis(usual_up, turns_from_poses(sample)) if sample.shape[1] == JOINTS else usual_up
+    return source.take([smpl_track(source, parameters, up)], up)
+
+
+def write_amass(track: Track, floor_height: float, fps: float, path: Path) -> None:
+    """SMPL-H parameters of a track sampled at `fps`, with which an average body's limbs point as the track's."""
+    track, pelvis = _with_limbs_as_smpl(track), average_rest("SMPL")[1]
+    poses = np.zeros((len(track), _SMPLH_JOINTS, 3))
+    poses[:, :22] = track.pose_rotvecs[:, :22]
+    arrays: dict[str, Any] = {
+        "poses": poses.reshape(len(track), -1),
+        "trans": track.pelvis - pelvis,
+        "betas": np.zeros(16),
+        "dmpls": np.zeros((len(track), 8)),
+        "gender": "neutral",
+        "mocap_framerate": fps,
+        **dict(zip(_OWN_KEYS, (track.rest_points, floor_height), strict=True)),
+    }
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def _with_limbs_as_smpl(track: Track) -> Track:
+    """The same joints in the world, from a skeleton whose limbs lie at rest as SMPL's do."""
+    smpl, rest, turns = average_rest("SMPL")[0], track.rest_points.copy(), track.turns()
+    bones = rest - rest[list(POINT_PARENTS)]
+    for joint, end in LIMBS:
+        laid = unit(smpl[end] - smpl[joint]) * norm(bones[end])
+        turns[:, joint] = turns[:, joint] @ shortest_turn(laid, bones[end])
+        bones[end] = laid
+    for point, parent in enumerate(POINT_PARENTS[1:], 1):
+        rest[point] = rest[parent] + bones[point]
+    return replace(track, rest_points=rest, pose_rotvecs=poses_from_turns(turns))

@@ -1,0 +1,61 @@
+"""A user's own SMPL, SMPL-H or SMPL-X file, as downloaded. It is known by its arrays, not by its name."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ..body.model import BodyModel
+from ..body.skeleton import JOINTS, PARENTS
+from .npz import read_npz
+from .pickles import read_pickle
+from .result import Checked
+
+_KEYS = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table", "f")
+# By the count of vertices: the family, and the vertices of the nose, the eyes and the ears.
+_MESHES = {6890: ("SMPL", (332, 2800, 6260, 583, 4071)), 10475: ("SMPL-X", (9120, 9448, 9929, 6, 616))}
+# By the count of joints: the left and right middle knuckle, which stand for SMPL's hand joints.
+_HANDS = {24: (22, 23), 52: (25, 40), 55: (28, 43)}
+# Joints up to the wrists are the same in the whole family.
+BODY_JOINTS = 22
+MAX_BETAS = 16
+
+
+def read_body(path: Path, correctives: bool = False) -> BodyModel:
+    """Fingers, jaw and eyes are folded into the hands and the head, and stay at rest."""
+    arrays = read_npz(path, _KEYS.__contains__) if path.suffix.lower() == ".npz" else read_pickle(path)
+    remedy = "Choose an SMPL, SMPL-H or SMPL-X model as downloaded: a .pkl or an .npz file"
+    file = Checked(arrays if isinstance(arrays, dict) else {}, path, remedy)
+    template, tree = file.get("v_template", -1, 3).astype(float), file.get("kintree_table", 2, -1)
+    vertices, joints, parents = len(template), tree.shape[1], tree[0].astype(int).tolist()
+    if vertices not in _MESHES or joints not in _HANDS:
+        raise file.error(f"has {vertices} vertices and {joints} joints, as no body of the SMPL family has")
+    is_ordered = all(0 <= parent < joint for joint, parent in enumerate(parents) if joint)
+    faces = file.get("f", -1, 3, kinds="iu").astype(np.int32)
+    if not is_ordered or tuple(parents[1:BODY_JOINTS]) != PARENTS[1:BODY_JOINTS]:
+        raise file.error("has another tree of joints than SMPL's")
+    if not (faces.size and 0 <= faces.min() <= faces.max() < vertices):
+        raise file.error("has faces on vertices that it does not have")
+
+    heirs = list(range(BODY_JOINTS))
+    for parent in parents[BODY_JOINTS:]:
+        heirs.append({20: 22, 21: 23}.get(parent, heirs[parent]))
+    pose_directions = None
+    if correctives:
+        pose_directions = np.zeros((vertices, 3, 9 * (JOINTS - 1)), np.float32)
+        shared = 9 * ((JOINTS if joints == JOINTS else BODY_JOINTS) - 1)
+        pose_directions[..., :shared] = file.get("posedirs", vertices, 3, 9 * (joints - 1))[..., :shared]
+    family, face_vertices = _MESHES[vertices]
+    directions = file.get("shapedirs", vertices, 3, -1)
+    betas = (
+        10 if family == "SMPL-X" and directions.shape[2] == 20 else MAX_BETAS
+    )  # 1.0's last are expressions
+    return BodyModel(
+        family,
+        template,
+        directions[..., :betas].astype(float),
+        file.get("J_regressor", joints, vertices)[[*range(BODY_JOINTS), *_HANDS[joints]]].astype(float),
+        file.get("weights", vertices, joints) @ np.eye(JOINTS)[heirs],
+        faces,
+        np.array(face_vertices),
+        pose_directions=pose_directions,
+    )

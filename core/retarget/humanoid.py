@@ -1,0 +1,135 @@
+"""A mapped rig as our skeleton: its proportions, and how its rest pose differs from our T-pose."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, cross, dot, norm, unit
+from ..body.model import with_markers
+from ..body.skeleton import ANCESTRY, DEFAULT_REST, JOINT_NAMES, JOINTS, LEGS, PARENTS
+from ..errors import InputError
+from ..geometry.rotations import matrix_from_axes, matrix_from_rotvec, rotate, transform
+from .bones import Bones
+from .slots import Mapping, label, mapping_fault
+
+# Shoulder, elbow, wrist and hand joints of the left arm, then of the right.
+ARMS = ((16, 18, 20, 22), (17, 19, 21, 23))
+# Each of the eight long bones, as the joints at its ends.
+LIMBS = [(limb[k], limb[k + 1]) for limb in LEGS + ARMS for k in (0, 1)]
+# A knee or an elbow that is bent this much at rest shows which way it bends.
+TELLING_BEND_RAD = np.radians(20)
+# A rig that leans less than this from one of its own axes was built upright along it.
+UPRIGHT_RAD = np.radians(25)
+_X, _Y, _Z = np.eye(3)
+_CARRIERS = [max(parent, 0) for parent in PARENTS]
+_DEFAULT_BONES = DEFAULT_REST[:JOINTS] - DEFAULT_REST[_CARRIERS]
+
+
+@dataclass(frozen=True)
+class Humanoid:
+    """All in the rig's own axes and units."""
+
+    bones: list[int]  # [24] the bone that carries each joint
+    owners: list[int]  # [24] each joint itself if it is mapped, or else the joint whose bone carries it
+    joints: Floats  # [24, 3] where the joints are at rest
+    turns: Floats  # [24, 3, 3] the global rotations with which our skeleton takes the rig's rest pose
+
+    @property
+    def rest_points(self) -> Floats:
+        """[35, 3] the rig's proportions, in our T-pose."""
+        bones = rotate(self.turns[_CARRIERS].swapaxes(1, 2), self.joints - self.joints[_CARRIERS])
+        return with_markers(ANCESTRY[:JOINTS, :JOINTS] @ bones)
+
+    def posed(self, T_world_rest: Floats) -> tuple[Floats, Floats]:
+        """World joints [T, 24, 3] and global rotations [T, 24, 3, 3], from how far each of `bones` has moved
+        from its rest [T, 24, 4, 4]."""
+        return transform(T_world_rest, self.joints), rotations_of(T_world_rest) @ self.turns
+
+
+def leg_length(joints: Floats) -> float:
+    """Thigh plus shin, the mean of both legs, of joints [24 or more, 3] in any pose."""
+    return float((norm(joints[1:3] - joints[4:6]) + norm(joints[4:6] - joints[7:9])).mean())
+
+
+def rotations_of(matrices: Floats) -> Floats:
+    """[..., 3, 3] transforms without their scale."""
+    return matrix_from_axes(matrices[..., :3, 0], matrices[..., :3, 1])
+
+
+def shortest_turn(start: Floats, end: Floats) -> Floats:
+    """The rotations [..., 3, 3] that lay vectors [..., 3] along others."""
+    axis = cross(start, end)
+    return matrix_from_rotvec(unit(axis) * np.arctan2(norm(axis), dot(start, end))[..., None])
+
+
+def humanoid_of(bones: Bones, mapping: Mapping, source: str, foot_ups: Floats | None = None) -> Humanoid:
+    """`source` names the rig in errors. Feet are taken to be flat at rest, unless `foot_ups` [2, 3] says
+    which way would be up for each."""
+    remedy = "Choose a humanoid, or correct its bone mapping"
+    if fault := mapping_fault(mapping, bones.names):
+        raise InputError(source, fault, remedy)
+    owners = [0] * JOINTS
+    for joint, name in enumerate(JOINT_NAMES[1:], 1):
+        owners[joint] = joint if name in mapping else owners[PARENTS[joint]]
+    carriers = [bones.names.index(mapping[JOINT_NAMES[owner]]) for owner in owners]
+    joints = bones.heads[carriers]
+    size = leg_length(joints)
+    for a, b in [*LIMBS, (1, 2), (1, 16)]:
+        if not norm(joints[a] - joints[b]) > 0.02 * size:
+            cause = f"has its {label(JOINT_NAMES[a])} and its {label(JOINT_NAMES[b])} in one place"
+            raise InputError(source, cause, remedy)
+
+    body = _body_frame(joints)
+    turns = np.tile(body, (JOINTS, 1, 1))
+    for side, sign in enumerate((1, -1)):
+        leg, arm = list(LEGS[side]), list(ARMS[side])
+        turns[leg[:2]] = _limb_turns(body, joints[leg[:3]], -_Y, _X)
+        upper, lower = _limb_turns(body, joints[arm[:3]], sign * _X, -sign * _Y)
+        turns[arm] = upper, lower, lower, lower
+        toe = joints[leg[3]] if owners[leg[3]] == leg[3] else bones.tails[carriers[leg[2]]]
+        up = body[:, 1] if foot_ups is None else foot_ups[side]
+        turns[leg[2:]] = _foot_turn(body, up, toe - joints[leg[2]], _DEFAULT_BONES[leg[3]])
+    _place_unmapped(joints, turns, owners, size / leg_length(DEFAULT_REST))
+    return Humanoid(carriers, owners, joints, turns)
+
+
+def _body_frame(joints: Floats) -> Floats:
+    """R_rig_body, from the hips and the trunk."""
+    up = unit(joints[16:18].mean(0) - joints[1:3].mean(0))
+    if abs(up).max() > np.cos(UPRIGHT_RAD):
+        up = np.where(abs(up) == abs(up).max(), np.sign(up), 0)
+    return _frame(up, joints[1] - joints[2], _Y, _X)
+
+
+def _frame(first: Floats, second: Floats, first_in_body: Floats, second_in_body: Floats) -> Floats:
+    """The rotation that takes the first body vector onto its partner, and the second as near as it can."""
+    return matrix_from_axes(first, second) @ matrix_from_axes(first_in_body, second_in_body).T
+
+
+def _limb_turns(body: Floats, joints: Floats, along: Floats, hinge: Floats) -> tuple[Floats, Floats]:
+    """For a limb's two bones, which lie `along` a body axis in our T-pose and bend about `hinge`."""
+    upper, lower = unit(np.diff(joints, axis=0))
+    turn = shortest_turn(body @ along, upper) @ body
+    if upper @ lower < np.cos(TELLING_BEND_RAD):
+        turn = _frame(upper, cross(upper, lower), along, hinge)
+    return turn, shortest_turn(upper, lower) @ turn
+
+
+def _foot_turn(body: Floats, up: Floats, toe: Floats, our_toe: Floats) -> Floats:
+    points_ahead = unit(toe) @ body[:, 2] > 0.3
+    return _frame(up, toe, _Y, our_toe) if points_ahead else _frame(up, body[:, 2], _Y, _Z)
+
+
+def _place_unmapped(joints: Floats, turns: Floats, owners: list[int], scale: float) -> None:
+    """Put each joint that has no bone where our skeleton would, between its neighbours that have."""
+    hips = joints[1:3].mean(0)
+    if norm(joints[0] - hips) > 0.25 * scale:  # the legs and the spine both hang from a root on the ground
+        joints[0] = hips - turns[0] @ DEFAULT_REST[1:3].mean(0) * scale
+    for joint in (joint for joint in range(JOINTS) if owners[joint] != joint):
+        parent = PARENTS[joint]
+        below = [other for other in range(joint, JOINTS) if ANCESTRY[other, joint] and owners[other] == other]
+        if below and joint != 9:  # not the chest, from which three ways lead
+            share = norm(_DEFAULT_BONES[joint]) / norm(DEFAULT_REST[below[0]] - DEFAULT_REST[parent])
+            joints[joint] = joints[parent] + (joints[below[0]] - joints[parent]) * share
+        else:
+            joints[joint] = joints[parent] + turns[parent] @ _DEFAULT_BONES[joint] * scale

@@ -1,0 +1,93 @@
+"""Carrying a person's motion over to a body of other proportions."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Bools, Floats, runs
+from ..body.kinematics import posed_points
+from ..body.skeleton import JOINTS
+from ..geometry.rotations import matrix_from_rotvec, rigid
+from ..quality.contacts import planted
+from ..quality.figure import HIPS, Figure, Soles
+from ..quality.ground import Plane
+from ..quality.limbs import pose_legs
+from ..quality.signals import blurred
+from ..quality.stances import Feet
+from ..take import Track
+from .humanoid import LIMBS, leg_length, shortest_turn
+
+# A foot this far up, in leg lengths, is no longer held to the source's height.
+FREE_HEIGHT = 0.3
+# The root bone follows the body's path with the sway of this long a stretch, on each side, taken out.
+ROOT_SMOOTHING_S = 0.6
+
+
+def copy_pose(
+    track: Track, floor_height: float, rest_points: Floats, soles: Soles, owners: list[int]
+) -> Figure:
+    """A body with other `rest_points` and `soles`, its limbs pointing as the track's do. It starts at the
+    same place, and its path is scaled with its legs. `owners` are as in Humanoid."""
+    turns = track.turns()
+    for joint, end in LIMBS:
+        own, theirs = (rest[end] - rest[joint] for rest in (rest_points, track.rest_points))
+        turns[:, joint] = turns[:, joint] @ shortest_turn(own, theirs)
+    turns = turns[:, owners]
+    source, scale = Figure.of_track(track), leg_length(rest_points) / leg_length(track.rest_points)
+    start, hips = np.append(track.pelvis[0, :2], floor_height), source.joints[:, HIPS].mean(1)
+    joints = posed_points(rest_points, turns, np.zeros(3))[:, :JOINTS]
+    joints += (start + (hips - start) * scale - joints[:, HIPS].mean(1))[:, None]
+    return Figure(track.person, track.time, joints, turns, soles, track.contacts)
+
+
+def keep_contacts(figure: Figure, track: Track, floor_height: float) -> Figure:
+    """Bend the legs of a `copy_pose` so that its feet meet the floor, and stay there, as the track's do."""
+    source, spans = Figure.of_track(track), []
+    for rows in source.spans():
+        contacts = planted(source[rows], Plane.level(floor_height))
+        spans.append((_replanted(figure[rows], source[rows], contacts, floor_height), contacts))
+    joints, turns = (
+        np.concatenate([getattr(span, part) for span, _ in spans]) for part in ("joints", "turns")
+    )
+    return replace(figure, joints=joints, turns=turns, contacts=np.concatenate([c for _, c in spans]) * 1.0)
+
+
+def _replanted(figure: Figure, source: Figure, contacts: Bools, floor_height: float) -> Figure:
+    scale, stance = figure.leg_length / source.leg_length, contacts[:, :2] | contacts[:, 2:]
+    shift = np.zeros((len(figure), 2, 3))
+    # How much further than the source's, to scale, each heel and ball goes from one frame to the next.
+    slips = np.diff(figure.contact_points - scale * source.contact_points, axis=0)[..., :2]
+    slips = np.where((contacts[1:, 2:] & contacts[:-1, 2:])[..., None], slips[:, 2:], slips[:, :2])
+    for side in range(2):
+        shift[:, side, :2] = _undoing(slips[:, side], stance[:, side])
+    own, theirs = (each.sole_points[..., 2].min(2) - floor_height for each in (figure, source))
+    lift = scale * theirs - own
+    nearness = (1 - theirs / (FREE_HEIGHT * source.leg_length)).clip(1e-3, 1)
+    rise = blurred((lift * nearness).sum(1) / nearness.sum(1), figure.frames(0.2))[:, None]
+    shift[..., 2] = rise + (lift - rise) * (3 * nearness - 1).clip(0, 1)
+    still = np.broadcast_to(np.eye(3), (len(figure), 2, 3, 3))
+    return pose_legs(Feet(figure, shift, still, still), rise * (0, 0, 1), stance)
+
+
+def _undoing(slips: Floats, stance: Bools) -> Floats:
+    """[T, 2] the least shift that takes slips [T - 1, 2] out of each stance, and goes evenly between them."""
+    shift, rows = -np.cumsum(np.concatenate([np.zeros((1, 2)), slips]), 0), np.flatnonzero(stance)
+    if not len(rows):
+        return np.zeros_like(shift)
+    for start, stop in runs(stance):
+        shift[start:stop] -= shift[start:stop].mean(0)
+    return np.column_stack([np.interp(np.arange(len(shift)), rows, axis[rows]) for axis in shift.T])
+
+
+def root_path(figure: Figure, floor_height: float) -> Floats:
+    """[T, 4, 4] a frame that glides along the floor under the figure, Z up, and faces -Y as the figure does."""
+    parts = []
+    for rows in figure.spans():
+        left = figure.turns[rows, 0, :, 0]
+        path = np.column_stack([figure.joints[rows, 0, :2], left[:, :2]])
+        radius = figure[rows].frames(ROOT_SMOOTHING_S)
+        padded = np.pad(path, ((radius, radius), (0, 0)), "reflect", reflect_type="odd")
+        parts.append(blurred(padded, radius)[radius:-radius])
+    x, y, left_x, left_y = np.concatenate(parts).T
+    turn = matrix_from_rotvec(np.arctan2(left_y, left_x)[:, None] * (0, 0, 1))
+    return rigid(turn, np.column_stack([x, y, np.full(len(x), floor_height)]))
