@@ -81,7 +81,7 @@ class Cycles:
         )  # type: ignore[call-overload]
 
     def _nearest_lens(self, raster: Raster) -> tuple[Any, Lens, Floats | None]:
-        """Blender's camera, its lens, and if that is not ours, where [H, W, 2] our pixels are in its image."""
+        """Blender's camera, its lens, and if that is not ours, where [H, W, 2] our pixels are in it."""
         data, lens, sources = bpy.data.cameras.new("Lens"), raster.lens, None
         data.clip_start, data.clip_end = 0.005 * self.placement.units_per_m, 1e4 * self.placement.units_per_m
         if lens.focal[0] != lens.focal[1] or set_lens(data, lens) > EXACT_PX:

@@ -46,7 +46,7 @@ def chosen_rig(scene: Scene) -> tuple[tuple[Camera, ...], str]:
 
 
 def save_rig(scene: Scene, folder: Path) -> str:
-    """Write the panel's rig as a capture without detections. Returns its mount, which the file does not hold."""
+    """Write the panel's rig as a capture without detections. Returns its mount, which that leaves out."""
     cameras, mount = chosen_rig(scene)
     if any(folder.glob("[!.]*")):
         raise InputError(folder, "is not empty", "Choose an empty folder, or type the name of a new one")
@@ -96,7 +96,7 @@ def _lens_of(camera: Object, scene: Scene) -> Lens:
 
 
 def show_coverage(scene: Scene) -> dict[str, float]:
-    """Lay a map on the floor, in place of any earlier one. Returns the square metres of each of its colours."""
+    """Lay a map on the floor, in place of any earlier one. Returns the square metres of each colour."""
     coverage = floor_coverage(chosen_rig(scene)[0])
     hide_coverage(scene)
     counts = coverage.cameras.round().clip(max=len(COVERAGE_COLORS)).astype(int)

@@ -1,4 +1,4 @@
-"""The settings of synthetic data, as `scene.lamp_mocap_synth`, and a camera's lens, as `camera.lamp_mocap_lens`."""
+"""Settings for synthetic data: `scene.lamp_mocap_synth`, and `camera.lamp_mocap_lens`."""
 
 from typing import Any
 

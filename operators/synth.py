@@ -38,7 +38,7 @@ class LAMP_MOCAP_OT_add_rig(Operator):
 
 
 class LAMP_MOCAP_OT_show_coverage(Operator):
-    """Color the floor by how many cameras would see a person there: 1 is violet, 2 teal, 3 green, more yellow"""
+    """Color the floor by how many cameras see a person there: 1 violet, 2 teal, 3 green, more yellow"""
 
     bl_idname = "lamp_mocap.show_coverage"
     bl_label = "Show Coverage"

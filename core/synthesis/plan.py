@@ -68,7 +68,7 @@ def read_inputs(recipe: Recipe) -> Inputs:
 
 
 def _read_clip(path: Path) -> Take:
-    from ..formats.motions import read_motion
+    from ..formats.motions import read_motion  # slow to import, and often not needed
 
     if not (clip := read_motion(path)).tracks:
         raise InputError(path, "holds nobody", "Choose another motion")

@@ -39,7 +39,7 @@ RADIUS_PX = 5
 
 
 def add_markers(scene, camera):
-    """Glowing discs on a grid that reaches the image's edges and corners. Returns their centres in the world."""
+    """Glowing discs on a grid that reaches the image's edges and corners. Returns their world centres."""
     lens, rng = camera.lens, np.random.default_rng(0)
     grid = np.stack(np.meshgrid(*(np.linspace(9, side - 10, 7) for side in lens.size)), -1).reshape(-1, 2)
     grid += rng.uniform(-0.5, 0.5, grid.shape)
