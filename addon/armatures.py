@@ -26,7 +26,7 @@ from ..core.geometry.rotations import (
     transform,
 )
 from ..core.take import GAP_STEPS, Track
-from .keys import CONSTANT, LINEAR, fcurves_of, new_action, read_keys, write_keys
+from .keys import CONSTANT, LINEAR, SAME_FRAME, fcurves_of, new_action, read_keys, snapped, write_keys
 from .placement import Placement
 from .poses import bone_matrices, property_values
 from .takes import PERSON, new_object, properties
@@ -35,8 +35,6 @@ ROOT_BONE = "root"
 TRACKED = "tracked"
 CONTACT_PROPERTIES = tuple(f"contact_{name}" for name in CONTACT_NAMES)
 R_ARMATURE_BODY = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
-# Keys closer than this are one sample, and a frame this close to a whole one is that frame.
-SAME_FRAME = 0.01
 # A bone ends at its joint's last child, or its first for these, which fork.
 _TAILS = {parent: child for child, parent in enumerate(PARENTS)} | {0: 3, 9: 12}
 
@@ -56,7 +54,11 @@ def build_armature(take: Collection, track: Track, placement: Placement) -> Obje
     heads, tails = (armature_space(p, rest, placement.units_per_m) for p in (rest[:JOINTS], _tails(rest)))
     leave_edit_modes()
     assert bpy.context.view_layer
-    objects = bpy.context.view_layer.objects
+    objects, shown = (
+        bpy.context.view_layer.objects,
+        bpy.context.view_layer.layer_collection.collection.objects,
+    )
+    shown.link(armature)  # the take may be hidden, and edit mode needs the armature in view
     selected, objects.active = list(objects.selected), armature
     for other in selected:  # or they would enter edit mode too
         other.select_set(False)
@@ -73,6 +75,7 @@ def build_armature(take: Collection, track: Track, placement: Placement) -> Obje
         bone.parent = data.edit_bones[JOINT_NAMES[parent]] if joint else root
         bone.use_connect = joint > 0 and _TAILS[parent] == joint
     bpy.ops.object.mode_set(mode="OBJECT")
+    shown.unlink(armature)
     return armature
 
 
@@ -157,11 +160,6 @@ def key_contacts(armature: Any, curves: Any, frames: Floats, contacts: Floats | 
 def read_contacts(armature: Any, frames: Floats) -> Floats | None:
     """[T, 4] any armature's contacts; None if it has none."""
     return property_values(armature, CONTACT_PROPERTIES, frames)
-
-
-def snapped(frames: Floats) -> Floats:
-    """Frames, made whole where only a rounded clock keeps them from being so."""
-    return frames.round() if abs(frames - frames.round()).max() < SAME_FRAME else frames
 
 
 def _add_factor(armature: Any, name: str) -> None:

@@ -20,16 +20,18 @@ def add_take(take: Take, placement: Placement | None = None) -> Collection:
     """Build `take` in the current scene, flag it, and turn the viewports to it."""
     collection = build_take(take, placement)
     if take.tracks:
-        check(collection)
+        check(collection, take.tracks)
         _frame_views(take, placement_of(collection))
     return collection
 
 
-def import_motions(paths: Sequence[Path], fps: float | None = None) -> list[Collection]:
-    """Add a take for each file, or none if one is bad. `fps` is for files that do not state their rate."""
+def import_motions(
+    paths: Sequence[Path], fps: float | None = None, up: str | None = None
+) -> list[Collection]:
+    """Add a take for each file, or none if one is bad. `fps` and `up` are as in `read_motion`."""
     from ..core.formats.motions import read_motion
 
-    takes, added = [read_motion(path, licensed_body(), fps) for path in paths], []
+    takes, added = [read_motion(path, licensed_body(), fps, up) for path in paths], []
     try:
         for take in takes:
             added.append(add_take(take))

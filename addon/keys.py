@@ -9,6 +9,8 @@ from ..core.arrays import Floats, Ints
 
 # Blender's codes for how a key reaches the next.
 CONSTANT, LINEAR = 0, 1
+# Keys closer than this are one sample, and a frame this close to a whole one is that frame.
+SAME_FRAME = 0.01
 _SLOTTED = bpy.app.version >= (4, 4)
 
 
@@ -66,6 +68,26 @@ def write_keys(
 def _groups(curve: Any) -> Any:
     action = curve.id_data
     return action.layers[0].strips[0].channelbags[0].groups if _SLOTTED else action.groups
+
+
+def stretch(owner: Any, factor: float) -> None:
+    """Stretch the action of `owner` in time, about frame 1."""
+    for curve in fcurves_of(owner):
+        points = np.empty((len(curve.keyframe_points), 2), np.float32)
+        for part in ("co", "handle_left", "handle_right"):
+            curve.keyframe_points.foreach_get(part, points.ravel())
+            points[:, 0] = snapped(1 + (points[:, 0].astype(float) - 1) * factor)
+            curve.keyframe_points.foreach_set(part, points.ravel())
+        curve.update()
+    if action := owner.animation_data and owner.animation_data.action:
+        if action.use_frame_range:
+            action.frame_range = snapped(1 + (np.array(action.frame_range) - 1) * factor)
+        action.update_tag()
+
+
+def snapped(frames: Floats) -> Floats:
+    """Frames, made whole where only a rounded clock keeps them from being so."""
+    return frames.round() if abs(frames - frames.round()).max(initial=0) < SAME_FRAME else frames
 
 
 def read_keys(curve: bpy.types.FCurve) -> Floats:

@@ -18,6 +18,7 @@ from .armatures import build_armature, key_track, read_track
 from .bodies import build_body
 from .cameras import build_cameras, look_through
 from .floor import build_floor, floor_height
+from .keys import SAME_FRAME, stretch
 from .placement import Placement, frame_rate, units_per_metre
 from .storage import store_take, stored_take
 from .takes import (
@@ -30,6 +31,7 @@ from .takes import (
     properties,
     remove_objects,
     remove_take,
+    set_placement,
     takes_in,
 )
 
@@ -49,7 +51,6 @@ def build_take(take: Take, placement: Placement | None = None) -> Collection:
     if last > MAX_FRAME:
         cause = f"would end at frame {last:.0f}, and Blender's last is {MAX_FRAME}"
         raise InputError(take.name, cause, "Lower the scene's frame rate, or split the capture")
-    is_first_animation = not any(obj.animation_data for obj in scene.objects)
     collection = new_take(take.name, placement, scene)
     try:
         store_take(collection, take)
@@ -65,12 +66,17 @@ def build_take(take: Take, placement: Placement | None = None) -> Collection:
     if scene.camera is None and take.views:
         look_through(scene, members(collection, CAMERA)[0])
     if take.tracks:
-        _show_frames(scene, math.ceil(first - 0.01), math.floor(last + 0.01), keep=not is_first_animation)
+        _show_frames(scene, first, last, keep=_has_other_animation(scene, collection))
     return collection
 
 
-def _show_frames(scene: Scene, first: int, last: int, keep: bool) -> None:
+def _has_other_animation(scene: Scene, collection: Collection) -> bool:
+    return any(obj.animation_data for obj in set(scene.objects) - set(collection.all_objects))
+
+
+def _show_frames(scene: Scene, start: float, end: float, keep: bool) -> None:
     """Set the playback range, or only widen it if it was chosen for other animation."""
+    first, last = math.ceil(start - SAME_FRAME), math.floor(end + SAME_FRAME)
     if keep:
         first, last = min(first, scene.frame_start), max(last, scene.frame_end)
     scene.frame_start, scene.frame_end = first, max(first, last)
@@ -93,6 +99,24 @@ def place(take: Take, scene: Scene) -> Placement:
     origins = [(0.0, 0.0, 0.0), *(other.origin for other in others)]
     origin = next((o for o in origins if math.dist(o, spot) < NEAR_M), tuple(spot.round().tolist()))
     return Placement(float(start_s), fps, origin, units_per_metre(scene))
+
+
+def retime_take(collection: Collection) -> None:
+    """Move the take's keys so that it plays at its true speed at the scene's present frame rate."""
+    scene, was = bpy.context.scene, placement_of(collection)
+    assert scene
+    factor = frame_rate(scene) / was.fps
+    for obj in collection.all_objects:
+        if properties(obj).role:
+            stretch(obj, factor)
+            properties(obj).step_frames *= factor
+    set_placement(collection, replace(was, fps=frame_rate(scene)))
+    properties(collection).revision += "+"  # caches hold frames
+    actions = [
+        obj.animation_data.action for obj in members(collection, PERSON).values() if obj.animation_data
+    ]
+    if ends := [end for action in actions if action for end in action.frame_range]:
+        _show_frames(scene, min(ends), max(ends), keep=_has_other_animation(scene, collection))
 
 
 def read_take(collection: Collection) -> Take:

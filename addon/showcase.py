@@ -8,7 +8,7 @@ import numpy as np
 from bpy.types import Collection, Scene
 from mathutils import Matrix, Vector
 
-from ..core.arrays import Floats, norm, unit
+from ..core.arrays import Floats, norm
 from ..core.files import replacing
 from ..core.progress import Progress
 from ..core.take import Take
@@ -18,7 +18,7 @@ from .materials import new_material, person_color
 from .takes import FLOOR, members, placement_of
 
 SIZE, SAMPLES = (1280, 640), 4
-SKY = (0.62, 0.68, 0.8, 1.0)
+SKY = (0.62, 0.66, 0.76, 1.0)
 # Rays are drawn to the nose, the wrists and the ankles.
 RAY_KEYPOINTS = [0, 9, 10, 15, 16]
 
@@ -28,11 +28,9 @@ def write_showcase(take: Take, blend: Path, picture: Path, progress: Progress) -
     progress("Building the scene", 0)
     scene = new_file(rate_of(take))
     collection = add_take(take)
-    time = _liveliest(take)
+    time, turn, subjects = _best_view(take)
     scene.frame_set(round(placement_of(collection).frame(time)))
-    rig = take.views[0].camera.T_world_cam(np.array([time]))[0, :3, 3]
-    people = np.array([track.at(np.array([time])).pelvis[0] for track in take.tracks])
-    _add_camera_and_light(scene, rig, people)
+    _add_camera_and_light(scene, turn, subjects)
     save_blend(blend)
 
     progress("Rendering the picture", 0.15)
@@ -44,29 +42,31 @@ def write_showcase(take: Take, blend: Path, picture: Path, progress: Progress) -
         bpy.ops.render.render(write_still=True)
 
 
-def _liveliest(take: Take) -> float:
-    """The time at which everyone is tracked and stands out most, as the rig sees them."""
-    time = take.tracks[0].time[len(take.tracks[0]) // 3 :]
-    poses = [track.at(time) for track in take.tracks]
-    spread = sum(
-        norm(p.joints[:, 20] - p.joints[:, 21]) + norm(p.joints[:, 7] - p.joints[:, 8]) for p in poses
-    )
-    gaps = [norm(a.pelvis - b.pelvis) for index, a in enumerate(poses) for b in poses[:index]]
-    present = sum(track.covers(time) for track in take.tracks)
-    return float(time[np.argmax(10 * present + spread + np.min([*gaps, np.full(len(time), 1.5)], 0))])
+def _best_view(take: Take) -> tuple[float, float, Floats]:
+    """The time and the compass angle at which people are lively, face us, and hide neither each other nor
+    the rig; and where they and the rig then stand [N, 2]."""
+    time = np.linspace(*take.time_range, 61)[20:]
+    people = [track.at(time) for track in take.tracks]
+    rig = take.views[0].camera.T_world_cam(time)[:, :3, 3]
+    places = np.stack([*(person.pelvis for person in people), rig], 1)[..., :2]
+    turns = np.radians(np.arange(0, 360, 5))
+    across = np.sort(places @ [-np.sin(turns), np.cos(turns)], 1)
+    score = 6 * np.diff(across, axis=1).min(1).clip(max=0.9)
+    for track, person in zip(take.tracks, people, strict=True):
+        reach = norm(person.joints[:, [20, 7]] - person.joints[:, [21, 8]]).sum(1)
+        facing = person.turns()[:, 0, :2, 2] @ [np.cos(turns), np.sin(turns)]
+        score += facing.clip(max=0.6) + (2 * reach + 10 * track.covers(time))[:, None]
+    row, column = np.unravel_index(score.argmax(), score.shape)
+    return float(time[row]), float(turns[column]), places[row]
 
 
-def _add_camera_and_light(scene: Any, rig: Floats, people: Floats) -> None:
-    """From the side and a little behind the rig, where fewest people hide each other."""
-    subjects = np.vstack([people, rig])[:, :2]
-    centre = np.append((subjects.min(0) + subjects.max(0)) / 2, 0.8)
-    behind = np.arctan2(*(rig - centre)[1::-1])
-    turns = behind + np.radians([*range(-100, -44, 5), *range(45, 101, 5)])
-    across = np.sort(subjects @ [-np.sin(turns), np.cos(turns)], 0)
-    turn = turns[np.diff(across, axis=0).min(0).argmax()]
-    toward = unit(np.array([np.cos(turn), np.sin(turn), 0.25]))
+def _add_camera_and_light(scene: Any, turn: float, subjects: Floats) -> None:
+    toward, side = np.array([np.cos(turn), np.sin(turn), 0.2]), np.array([-np.sin(turn), np.cos(turn), 0])
+    across, depth = subjects @ side[:2], subjects @ toward[:2]
+    centre = side * (across.min() + across.max()) / 2 + toward * (1, 1, 0) * depth.mean() + (0, 0, 0.85)
+    distance = depth.max() - depth.mean() + max(6.6, 1.4 * np.ptp(across) + 1.5)
     lens = bpy.data.cameras.new("Overview")
-    scene.camera = _aimed(scene, lens, centre + toward * (5 + 1.2 * np.ptp(subjects, axis=0).max()), toward)
+    scene.camera = _aimed(scene, lens, centre + toward * distance, toward)
     sun: Any = bpy.data.lights.new("Sun", "SUN")
     sun.energy, sun.angle, sun.color = 3.2, 0.25, (1, 0.95, 0.88)
     to_sun = np.array([np.cos(turn + 0.9), np.sin(turn + 0.9), 1.1])
@@ -99,14 +99,10 @@ def _annotate(collection: Collection, take: Take, time: float) -> None:
     poses = [view.camera.T_world_cam(now)[0] for view in take.views]
     rig = np.mean(poses, 0)[:3, 3]
     for track in take.tracks:
-        path = track.pelvis[(track.time <= time) & (track.time > time - 5)] * (1, 1, 0) + (
-            0,
-            0,
-            take.floor_height,
-        )
-        _add_lines(collection, [path], 0.012, person_color(track.person))
+        path = track.pelvis * (1, 1, 0) + (0, 0, take.floor_height)
+        _add_lines(collection, [path], 0.008, person_color(track.person))
         ends = track.at(now).keypoints[0, RAY_KEYPOINTS]
-        _add_lines(collection, [np.array([rig, end]) for end in ends], 0.002, person_color(track.person))
+        _add_lines(collection, [np.array([rig, end]) for end in ends], 0.0025, person_color(track.person))
     corners = 0.16 * np.array([(-0.6, -0.6, 1), (0.6, -0.6, 1), (0.6, 0.6, 1), (-0.6, 0.6, 1)])
     for pose in poses:
         rim = corners @ pose[:3, :3].T + pose[:3, 3]

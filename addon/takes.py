@@ -73,9 +73,14 @@ def placement_of(take: Collection) -> Placement:
     return Placement(**fields | {"origin": tuple(fields["origin"])})
 
 
+def set_placement(take: Collection, placement: Placement) -> None:
+    properties(take).placement = json.dumps(asdict(placement))
+
+
 def new_take(name: str, placement: Placement, scene: Scene) -> Collection:
     take = bpy.data.collections.new(name)
-    properties(take).version, properties(take).placement = VERSION, json.dumps(asdict(placement))
+    properties(take).version = VERSION
+    set_placement(take, placement)
     scene.collection.children.link(take)
     return take
 

@@ -43,6 +43,7 @@ class Command:
         environment = {
             **self.environment(),
             "PYTHONUTF8": "1",
+            **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.folder)),  # a killed child cannot tidy up
             "BLENDER_USER_RESOURCES": str(self.folder / "profile"),
             "LAMP_MOCAP_ARGUMENTS": json.dumps([arguments[0], "--progress-json", *map(str, arguments[1:])]),
             "LAMP_MOCAP_SCRATCH": str(self.folder),

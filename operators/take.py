@@ -1,4 +1,4 @@
-"""Deleting the active take."""
+"""Retiming and deleting the active take."""
 
 from bpy.types import Context
 
@@ -19,4 +19,18 @@ class LAMP_MOCAP_OT_delete_take(TakeOperator):
         delete_take(self.take(context))
 
 
-CLASSES = (LAMP_MOCAP_OT_delete_take,)
+class LAMP_MOCAP_OT_retime_take(TakeOperator):
+    """Move the take's keys so that it plays at its true speed at the scene's frame rate"""
+
+    bl_idname = "lamp_mocap.retime_take"
+    bl_label = "Match Frame Rate"
+
+    def run(self, context: Context) -> None:
+        from ..addon.flags import check
+        from ..addon.scene import retime_take
+
+        retime_take(self.take(context))
+        check(self.take(context))
+
+
+CLASSES = (LAMP_MOCAP_OT_delete_take, LAMP_MOCAP_OT_retime_take)

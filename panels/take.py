@@ -2,7 +2,8 @@
 
 from bpy.types import Context
 
-from ..addon.takes import CAMERA, FLOOR, PERSON, active_take, members, properties
+from ..addon.placement import frame_rate
+from ..addon.takes import CAMERA, FLOOR, PERSON, VERSION, active_take, members, placement_of, properties
 from .base import TakePanel, paragraph
 
 
@@ -12,10 +13,15 @@ class LAMP_MOCAP_PT_take(TakePanel):
 
     def draw(self, context: Context) -> None:
         layout, take = self.form(), active_take(context)
-        assert take
+        assert take and context.scene
         row = layout.row(align=True)
         row.prop(properties(context.scene), "take", text="", placeholder=take.name)
         row.operator("lamp_mocap.delete_take", text="", icon="TRASH")
+        if properties(take).version > VERSION:
+            return paragraph(layout, context, "This take is from a newer release. Update LAMP Mocap.")
+        if abs((speed := frame_rate(context.scene) / placement_of(take).fps) - 1) > 1e-5:
+            layout.label(text=f"Plays at {speed:.1%} speed", icon="ERROR")
+            layout.operator("lamp_mocap.retime_take")
         row = layout.row()
         row.label(text=f"People: {len(members(take, PERSON))}", icon="ARMATURE_DATA")
         row.label(text=f"Cameras: {len(members(take, CAMERA))}", icon="CAMERA_DATA")

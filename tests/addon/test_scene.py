@@ -195,3 +195,26 @@ def test_nobody_one_frame_and_too_long():
     with pytest.raises(InputError, match="Blender's last"):
         build_take(replace(take, tracks=(replace(take.tracks[0], time=take.tracks[0].time * 1e5),)))
     assert len(bpy.data.collections) == 2
+
+
+def test_matching_a_new_frame_rate_puts_keys_on_whole_frames(scene):
+    set_frame_rate(scene, 24)
+    take = walking_take(rig="phone")
+    collection, track = build_take(take), take.tracks[0]
+    set_frame_rate(scene, 30)
+    bpy.ops.lamp_mocap.retime_take()
+    assert (scene.frame_start, scene.frame_end, placement_of(collection).fps) == (1, 60, 30)
+    curve = keys.fcurves_of(members(collection, PERSON)[0])[0]
+    assert keys.read_keys(curve)[:, 0].tolist() == list(range(1, 61))
+    assert abs(played_joints(collection, 0, track.time) - track.joints).max() < 1e-4
+    scene.frame_set(46)
+    camera_position = take.views[0].camera.T_world_cam(np.array([1.5]))[0, :3, 3]
+    assert np.allclose(scene.camera.matrix_world.translation, camera_position, atol=1e-4)
+
+
+def test_a_person_can_be_added_to_a_hidden_take():
+    take = walking_take()
+    collection = build_take(take)
+    collection.hide_viewport = True
+    write_track(collection, replace(take.tracks[0], person=5))
+    assert [track.person for track in read_take(collection).tracks] == [0, 5]

@@ -1,0 +1,80 @@
+"""Importing results and other tools' motion: from the sidebar, from File > Import, and by drag and drop."""
+
+from typing import Any
+
+import bpy
+from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.types import Context, Event
+
+from ..addon.settings import user_path
+from ..core.formats.motion_kinds import MOTION_SUFFIXES
+from .base import Operator, Status
+
+_ONCE: Any = {"HIDDEN", "SKIP_SAVE"}
+
+
+class LAMP_MOCAP_OT_import_motion(Operator):
+    """Add a result, another tool's SMPL motion or a BVH file as a take"""
+
+    bl_idname = "lamp_mocap.import_motion"
+    bl_label = "Import Motion"
+    bl_options = {"UNDO"}
+    __annotations__ = {
+        "filepath": StringProperty(subtype="FILE_PATH", options=_ONCE),
+        "directory": StringProperty(subtype="DIR_PATH", options=_ONCE),
+        "files": CollectionProperty(type=bpy.types.OperatorFileListElement, options=_ONCE),
+        "filter_glob": StringProperty(default=";".join(f"*{s}" for s in MOTION_SUFFIXES), options=_ONCE),
+        "fps": FloatProperty(
+            name="Frame Rate",
+            description="Rate of the motion, for a file that does not state it. 0 takes the format's usual one",
+            min=0,
+            options={"SKIP_SAVE"},
+        ),
+        "up": EnumProperty(
+            name="Up",
+            items=[
+                ("AUTO", "Automatic", "Judge the file's up axis from its format and its people"),
+                *((axis, axis, f"Take the file's {axis} axis to be up") for axis in "YZ"),
+            ],
+            options={"SKIP_SAVE"},
+        ),
+    }
+
+    def invoke(self, context: Context, event: Event) -> Status:
+        if self.properties.is_property_set("filepath") or self.properties.is_property_set("files"):
+            return self.execute(context)
+        assert context.window_manager
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def run(self: Any, context: Context) -> None:
+        from ..addon.importing import import_motions
+
+        paths = [user_path(self.directory) / file.name for file in self.files if file.name]
+        up = None if self.up == "AUTO" else self.up.lower()
+        import_motions(paths or [user_path(self.filepath)], self.fps or None, up)
+
+
+class LAMP_MOCAP_FH_motion(bpy.types.FileHandler):
+    bl_label = "LAMP Mocap"
+    bl_import_operator = LAMP_MOCAP_OT_import_motion.bl_idname
+    bl_file_extensions = ";".join(MOTION_SUFFIXES)
+
+    @classmethod
+    def poll_drop(cls, context: Context) -> bool:
+        return bool(context.area and context.area.type in ("VIEW_3D", "OUTLINER"))
+
+
+def _menu_entry(menu: Any, context: Context) -> None:
+    menu.layout.operator(LAMP_MOCAP_OT_import_motion.bl_idname, text="LAMP Mocap (.npz, .pkl, .bvh, ...)")
+
+
+CLASSES = (LAMP_MOCAP_OT_import_motion, LAMP_MOCAP_FH_motion)
+
+
+def register() -> None:
+    bpy.types.TOPBAR_MT_file_import.append(_menu_entry)
+
+
+def unregister() -> None:
+    bpy.types.TOPBAR_MT_file_import.remove(_menu_entry)
