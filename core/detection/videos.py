@@ -50,8 +50,8 @@ class _Job:
 
 def detect_people(
     cameras: Sequence[Camera], up: Sequence[float] | None, options: CaptureOptions, progress: Progress
-) -> dict[str, View]:
-    """Each camera with its detections, by name. `up` is the world's vertical, if it is known."""
+) -> tuple[dict[str, View], list[str]]:
+    """Each camera with its detections, by name, and notes. `up` is the world's vertical, if it is known."""
     cache = options.cache or default_cache()
     plans = [(footage, _choose_frames(footage)) for footage in map(open_footage, cameras)]
     kind, files = _choose_detector(options, cache, progress)
@@ -70,7 +70,11 @@ def detect_people(
                         future.result()
             finally:
                 stop.set()
-    return {job.footage.camera.name: View(job.footage.camera, _detections(job)) for job in jobs}
+    views = {job.footage.camera.name: View(job.footage.camera, _detections(job)) for job in jobs}
+    weaker = (
+        "BlazePose's smaller model was used. Install npm, and its more accurate one is fetched next time."
+    )
+    return views, [weaker] * (files[1].name == weights.FULL)
 
 
 def default_cache() -> Path:

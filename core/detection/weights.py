@@ -46,11 +46,12 @@ TIMEOUT_S = 600
 def blazepose_files(cache: Path, online: bool, progress: Progress = silent) -> tuple[Path, Path]:
     """The finder and the landmark model: the extension's own, or else fetched into `cache` on first use."""
     folder = BUNDLED if (BUNDLED / FINDER).exists() else cache / "blazepose"
-    if not (folder / FINDER).exists():
-        if not online:
-            raise InputError(folder, "does not hold BlazePose yet", "Run once with online access")
+    npm = shutil.which("npm")
+    if online and not all((folder / name).exists() for name in ([FINDER, HEAVY] if npm else [FINDER])):
         progress("Fetching BlazePose", 0)
-        fetch_blazepose(folder, shutil.which("npm"))
+        fetch_blazepose(folder, npm)
+    if not (folder / FINDER).exists():
+        raise InputError(folder, "does not hold BlazePose yet", "Run once with online access")
     return folder / FINDER, folder / (HEAVY if (folder / HEAVY).exists() else FULL)
 
 

@@ -68,8 +68,9 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
         from ..detection.videos import detect_people
 
         cameras = [view.camera for view in views if view.camera.name in unseen]
-        found = detect_people(cameras, rig.up, options, part(progress, 0.02, 1))
+        found, remarks = detect_people(cameras, rig.up, options, part(progress, 0.02, 1))
         views = [found.get(view.camera.name, view) for view in views]
+        notes += remarks
     capture = Capture(rig.name, tuple(views), rig.floor_height, rig.point_cloud, (*rig.notes, *notes))
     capture = on_trajectories(capture, rig.source)
     return _settled(capture if rig.up is None else moved(capture, np.array(rig.up)), rig, options)

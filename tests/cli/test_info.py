@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from support import shared
-from support.captures import FIXTURES
+from support.inputs import FIXTURES
 
 
 def test_json_describes_each_camera(cli):

@@ -9,9 +9,11 @@ from support import ROOT
 def cache(tmp_path):
     """An empty cache but for BlazePose, which is fetched as a pip install does it, once for the checkout."""
     try:
-        finder, _ = weights.blazepose_files(ROOT / ".cache", online=True)
+        finder, landmarks = weights.blazepose_files(ROOT / ".cache", online=True)
     except InputError as error:
         pytest.skip(str(error))
+    if landmarks.name != weights.HEAVY:
+        pytest.skip("needs BlazePose's heavy model, which is fetched with npm")
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache/blazepose").symlink_to(finder.parent)
     return tmp_path / "cache"

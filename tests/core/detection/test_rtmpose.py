@@ -70,7 +70,9 @@ def detect(tmp_path, image, **options):
     camera = Camera(
         "a", Lens("pinhole", (640, 640), (5000, 5000), (319.5, 319.5)), np.eye(4), video=tmp_path / "0.png"
     )
-    found = detect_people([camera], (0, -1, 0), CaptureOptions(cache=tmp_path / "cache", **options), silent)
+    found, _ = detect_people(
+        [camera], (0, -1, 0), CaptureOptions(cache=tmp_path / "cache", **options), silent
+    )
     return found["a"].detections.keypoints
 
 

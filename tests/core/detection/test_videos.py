@@ -16,7 +16,7 @@ from lamp_mocap.core.formats.options import CaptureOptions
 from lamp_mocap.core.geometry.lens import Lens
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rigid
 from support import shared
-from support.captures import AS_WRITTEN
+from support.inputs import AS_WRITTEN
 
 
 @once

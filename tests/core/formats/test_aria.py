@@ -7,7 +7,7 @@ from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.footage import open_footage
 from support import shared
-from support.captures import AS_WRITTEN
+from support.inputs import AS_WRITTEN
 
 
 @pytest.fixture

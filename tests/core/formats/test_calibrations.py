@@ -12,7 +12,7 @@ from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.options import CaptureOptions
 from lamp_mocap.core.geometry.rotations import invert
 from support import shared
-from support.captures import AS_WRITTEN, nearest_px, poses
+from support.inputs import AS_WRITTEN, nearest_px, poses
 
 ZERO = np.zeros(1)
 

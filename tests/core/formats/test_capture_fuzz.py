@@ -12,7 +12,7 @@ from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.options import CaptureOptions
 from support import shared
-from support.captures import FIXTURES
+from support.inputs import FIXTURES
 
 ROUNDS = int(os.environ.get("LAMP_MOCAP_FUZZ_ROUNDS", 25))
 TOKENS = [

@@ -11,7 +11,7 @@ from lamp_mocap.core.formats.captures import read_capture, read_rig
 from lamp_mocap.core.formats.keypoints.json_files import read_json_keypoints
 from lamp_mocap.core.formats.options import CaptureOptions
 from support import shared
-from support.captures import AS_WRITTEN, FIXTURES
+from support.inputs import AS_WRITTEN, FIXTURES
 
 VIDEO = FIXTURES / "videos/variable-rate.mp4"
 PERSON = np.column_stack([np.arange(17) + 10, np.arange(17) + 20, np.full(17, 0.5)])

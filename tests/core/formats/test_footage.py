@@ -10,7 +10,7 @@ from lamp_mocap.core.capture import Camera
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.footage import open_footage
 from lamp_mocap.core.geometry.lens import Lens
-from support.captures import FIXTURES
+from support.inputs import FIXTURES
 
 VIDEOS = FIXTURES / "videos"
 LENS = Lens("pinhole", (64, 48), (50, 50), (31.5, 23.5))

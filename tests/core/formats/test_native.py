@@ -10,7 +10,7 @@ from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.native import write_capture
 from lamp_mocap.core.settling.worlds import moved
-from support.captures import AS_WRITTEN, FIXTURES, handheld, poses, studio, with_cameras
+from support.inputs import AS_WRITTEN, FIXTURES, handheld, poses, studio, with_cameras
 
 V1 = FIXTURES / "capture-v1"
 

@@ -10,7 +10,7 @@ from lamp_mocap.core.geometry.trajectory import Trajectory
 from lamp_mocap.core.settling.worlds import moved
 from lamp_mocap.core.simulation.demo import demo_capture
 from support import shared
-from support.captures import AS_WRITTEN, filmed, handheld, poses, reread, ring, studio, walkers, with_cameras
+from support.inputs import AS_WRITTEN, filmed, handheld, poses, reread, ring, studio, walkers, with_cameras
 
 Y_UP, OPENGL = np.array([0, -1.0, 0]), np.diag([1.0, -1, -1, 1])
 

@@ -10,7 +10,7 @@ from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.options import CaptureOptions
 from lamp_mocap.core.geometry.lens import Lens
 from support import shared
-from support.captures import handheld, reread, studio
+from support.inputs import handheld, reread, studio
 
 
 def late(views, delays):
