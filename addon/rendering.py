@@ -74,14 +74,12 @@ class Cycles:
         camera.matrix_world = Matrix(pose.tolist())
         render.resolution_x, render.resolution_y, render.resolution_percentage = *lens.size, 100
         render.pixel_aspect_x = render.pixel_aspect_y = 1
-        bpy.ops.render.render(write_still=True, layer=bpy.context.view_layer.name)  # type: ignore[union-attr]
+        bpy.ops.render.render(write_still=True, layer=bpy.context.view_layer.name)
         image = read_picture(Path(render.filepath))
-        return (
-            image if sources is None else cv2.remap(image, sources.astype(np.float32), None, cv2.INTER_LINEAR)
-        )  # type: ignore[call-overload]
+        return image if sources is None else cv2.remap(image, sources[0], sources[1], cv2.INTER_LINEAR)
 
     def _nearest_lens(self, raster: Raster) -> tuple[Any, Lens, Floats | None]:
-        """Blender's camera, its lens, and if that is not ours, where [H, W, 2] our pixels are in it."""
+        """Blender's camera, its lens, and if that is not ours, where [2, H, W] our pixels are in it."""
         data, lens, sources = bpy.data.cameras.new("Lens"), raster.lens, None
         data.clip_start, data.clip_end = 0.005 * self.placement.units_per_m, 1e4 * self.placement.units_per_m
         if lens.focal[0] != lens.focal[1] or set_lens(data, lens) > EXACT_PX:
@@ -92,7 +90,7 @@ class Cycles:
             width, height = np.ceil(high - low).astype(int).tolist()
             lens, sources = (
                 Lens(model, (width, height), (focal, focal), (-low[0], -low[1])),
-                np.nan_to_num(sources - low),
+                np.nan_to_num(sources - low).astype(np.float32).transpose(2, 0, 1).copy(),
             )
             set_lens(data, lens)
         return data, lens, sources

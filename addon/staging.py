@@ -2,12 +2,13 @@
 
 import json
 from dataclasses import asdict, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import Object, Scene
+from bpy.types import Scene
 from mathutils import Vector
 
 from ..core.arrays import Floats, cross, norm
@@ -15,20 +16,17 @@ from ..core.errors import InputError
 from ..core.formats.result import write_result
 from ..core.synthesis.coverage import obstacles_at
 from ..core.synthesis.layout import Dataset
-from ..core.synthesis.looks import PARTS, random_look
 from ..core.synthesis.plan import plan, read_inputs, stream
 from ..core.synthesis.room import Room, random_room
-from ..core.take import Take, Track
 from . import registration
-from .armatures import armature_space, leave_edit_modes, read_track
+from .armatures import leave_edit_modes
+from .extras import add_bodies, add_character, present_people
 from .files import new_file, save_blend
 from .floor import floor_height
-from .painting import paint, painted_quads
+from .painting import painted_quads
 from .placement import Placement, frame_rate, units_per_metre
-from .preferences import body_model
-from .scene import build_take
 from .surfaces import SurfaceReader
-from .takes import BODY, FLOOR, PERSON, members, placement_of, properties, remove_objects, takes_in
+from .takes import placement_of, takes_in
 
 _PLACEMENT = "lamp_mocap_placement"
 # What people cannot walk through lies between these heights.
@@ -51,7 +49,7 @@ def scene_placement(scene: Scene, floor_m: float) -> Placement:
     return Placement((1 - scene.frame_start) / fps, fps, (0, 0, -floor_m), units_per_metre(scene))
 
 
-def staged_placement(scene: Scene) -> Placement:
+def staged_placement(scene: Any) -> Placement:
     """Where the data set's world and clock are in its scene."""
     return Placement(**json.loads(scene[_PLACEMENT]))
 
@@ -67,9 +65,15 @@ def stage(dataset: Dataset) -> None:
     else:
         scene, floor = new_file(recipe.fps), 0.0
     placement, inputs = scene_placement(scene, floor), read_inputs(recipe)
-    present = _present_people(scene, placement, inputs.time)
+    present = present_people(scene, placement, inputs.time)
     take, occluders = plan(recipe, inputs, present, _furniture(scene, placement))
-    take = _add_people(take, len(present), placement, dataset)
+    added = take.tracks[len(present) :]
+    if recipe.characters:
+        files = cycle(map(Path, recipe.characters))
+        added = tuple(add_character(next(files), track, placement, inputs.time) for track in added)
+    else:
+        add_bodies(added, placement, stream(recipe, "looks"))
+    take = replace(take, tracks=take.tracks[: len(present)] + added)
     if not recipe.scene:
         _build_room(scene, random_room(take, occluders, stream(recipe, "room")))
     scene[_PLACEMENT] = json.dumps(asdict(placement))
@@ -101,38 +105,6 @@ def _show_as_rendered(scene: Any) -> None:
                 modifier.levels = modifier.render_levels
 
 
-def _worn_meshes(armature: Object) -> list[Object]:
-    """The meshes that an armature carries, if they are to be rendered."""
-    assert bpy.context.view_layer
-    meshes = [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH"]
-    carried = set(armature.children_recursive)
-    meshes = [obj for obj in meshes if obj in carried or obj.find_armature() == armature]
-    # A tracked body's own switch is driven: it is off only while the person is not tracked.
-    meshes = [obj for obj in meshes if not obj.hide_render or properties(obj).role == BODY]
-    return [obj for obj in meshes if not all(collection.hide_render for collection in obj.users_collection)]
-
-
-def _present_people(scene: Scene, placement: Placement, time: Floats) -> list[Track]:
-    """The scene's own people: tracked bodies and humanoid characters. Their meshes get their mask index."""
-    people: list[Track] = []
-    for armature in sorted(
-        (obj for obj in scene.objects if obj.type == "ARMATURE"), key=lambda obj: obj.name
-    ):
-        meshes = _worn_meshes(armature)
-        track = _read_person(armature, placement, time) if meshes else None
-        if track is not None and (shown := track.covers(time)).any():
-            people.append(track.at(time[shown]))
-            for mesh in meshes:
-                mesh.pass_index = len(people)
-    return people
-
-
-def _read_person(armature: Object, placement: Placement, time: Floats) -> Track | None:
-    if properties(armature).role == PERSON:
-        return read_track(armature, placement)
-    return None
-
-
 def _furniture(scene: Scene, placement: Placement) -> Floats:
     """Discs [N, 3] over whatever stands on the floor at the first frame."""
     scene.frame_set(scene.frame_start)
@@ -146,23 +118,6 @@ def _furniture(scene: Scene, placement: Placement) -> Floats:
     return obstacles_at(
         points[(points[:, 2] > FURNITURE_M[0]) & (points[:, 2] < FURNITURE_M[1]), :2], FURNITURE_CELL_M
     )
-
-
-def _add_people(take: Take, first: int, placement: Placement, dataset: Dataset) -> Take:
-    """Build the tracks from `first` on, as clothed bodies."""
-    collection = build_take(replace(take, tracks=take.tracks[first:], views=()), placement)
-    remove_objects(list(members(collection, FLOOR).values()))
-    rng = stream(dataset.recipe, "looks")
-    for person, body in members(collection, BODY).items():
-        rest = take.tracks[person].rest_points
-        look = random_look(body_model(), rest, rng)
-        mesh: Any = body.data
-        body.shape_key_clear()
-        mesh.vertices.foreach_set("co", armature_space(look.vertices, rest, placement.units_per_m).ravel())
-        paint(mesh, list(zip(PARTS, look.colors, strict=True)), look.parts)
-        mesh.shade_smooth()
-        body.pass_index = person + 1
-    return take
 
 
 def _build_room(scene: Any, room: Room) -> None:

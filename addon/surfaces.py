@@ -21,8 +21,9 @@ class SurfaceReader:
 
     def read(self) -> Surfaces:
         graph: Any = bpy.context.evaluated_depsgraph_get()
-        vertices, triangles, colors = [np.zeros((0, 3))], [np.zeros((0, 3), int)], [np.zeros((0, 3))]
-        instances, count, to_sun = [np.zeros(0, int)], 0, np.array([0.3, -0.4, 0.87])
+        empty = (np.zeros((0, 3)), np.zeros((0, 3), int), np.zeros((0, 3)), np.zeros(0, int))
+        parts: list[tuple[Any, ...]] = [empty]
+        count, to_sun = 0, np.array([0.3, -0.4, 0.87])
         meshes: dict[int, tuple[Floats, Ints, Floats]] = {}
         for instance in graph.object_instances:
             obj, matrix = instance.object, np.array(instance.matrix_world)
@@ -35,13 +36,14 @@ class SurfaceReader:
                 if (key := obj.data.as_pointer()) not in meshes:
                     meshes[key] = self._read_mesh(obj)
                 points, corners, tints = meshes[key]
-                vertices.append(self.placement.to_world(points @ matrix[:3, :3].T + matrix[:3, 3]))
-                triangles.append(corners + count)
-                colors.append(tints)
-                instances.append(np.full(len(corners), owner.pass_index))
+                points = self.placement.to_world(points @ matrix[:3, :3].T + matrix[:3, 3])
+                parts.append((points, corners + count, tints, np.full(len(corners), owner.pass_index)))
                 count += len(points)
         sky = np.array(graph.scene.world.color if graph.scene.world else (0, 0, 0))
-        return Surfaces(*map(np.concatenate, (vertices, triangles, colors, instances)), to_sun, sky)
+        vertices, triangles, colors, instances = (
+            np.concatenate(column) for column in zip(*parts, strict=True)
+        )
+        return Surfaces(vertices, triangles, colors, instances, to_sun, sky)
 
     def _read_mesh(self, obj: Any) -> tuple[Floats, Ints, Floats]:
         mesh, attributes = obj.data, obj.data.attributes

@@ -22,7 +22,7 @@ from .takes import Properties
 
 SCENE_CAMERAS, FILE, USUAL, BLENDERS = "SCENE", "FILE", "USUAL", "BLENDER"
 # Blender stores a choice by its number, so these must stay when presets are added.
-_RIGS = [
+_RIGS: Any = [
     (SCENE_CAMERAS, "Scene Cameras", "Use the cameras that you placed in this scene", 100),
     (FILE, "Calibration File", "Use the cameras of a calibration or a capture", 101),
     *((name, *text.split(": "), number) for number, (name, (text, _)) in enumerate(PRESETS.items())),

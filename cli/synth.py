@@ -1,7 +1,6 @@
 """`lamp-mocap synth`."""
 
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from dataclasses import fields
 from pathlib import Path
 
 from ..core.progress import Progress
@@ -86,9 +85,7 @@ def run(args: Namespace, progress: Progress) -> None:
     if args.resume:
         truth = resume_dataset(*how)
     else:
-        given = {field.name: getattr(args, field.name) for field in fields(Recipe)}
-        given = {name: tuple(v) if isinstance(v, list) else v for name, v in given.items() if v is not None}
-        truth = make_dataset(Recipe(**given), *how)
+        truth = make_dataset(Recipe.of(vars(args)), *how)
     detections = sum(len(view.detections) for view in truth.views)
     print(f"{args.output}: {len(truth.tracks)} people, {len(truth.views)} cameras, {detections:,} detections")
 

@@ -68,7 +68,7 @@ class LAMP_MOCAP_OT_save_rig(Operator):
     bl_idname = "lamp_mocap.save_rig"
     bl_label = "Save Rig"
     bl_options = set()
-    __annotations__ = {"directory": StringProperty(name="Folder", subtype="DIR_PATH")}
+    directory: StringProperty(name="Folder", subtype="DIR_PATH")  # type: ignore[valid-type]
 
     def invoke(self, context: Context, event: Event) -> Status:
         assert context.window_manager
@@ -152,7 +152,7 @@ class LAMP_MOCAP_OT_open_contact_sheet(Operator):
         image = bpy.data.images.load(str(path), check_existing=True)
         image.reload()
         bpy.ops.wm.window_new()
-        area: Any = context.window_manager.windows[-1].screen.areas[0]  # type: ignore[union-attr]
+        area: Any = context.window_manager.windows[-1].screen.areas[0]
         area.type = "IMAGE_EDITOR"
         area.spaces.active.image = image
 

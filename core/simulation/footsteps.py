@@ -64,8 +64,10 @@ class Footsteps:
             order = np.arange(count + 1)  # the foot on the inside of the turn goes first
             lands = start + (order + 0.85) * duration
             steps.append(np.column_stack([lands, np.full(count + 1, duration), (order + (turn < 0)) % 2]))
-        table = np.vstack(steps)
-        self.curves = [self._plan(route, *table[table[:, 2] == side, :2].T, side, rng) for side in (0, 1)]
+        lands, durations, sides = np.vstack(steps).T
+        self.curves = [
+            self._plan(route, lands[sides == side], durations[sides == side], side, rng) for side in (0, 1)
+        ]
 
     def _plan(
         self, route: Route, lands: Floats, durations: Floats, side: int, rng: np.random.Generator

@@ -102,7 +102,7 @@ def rig_and_mount(
     moves a calibration's own frame, or for a preset the frame of a level camera in the middle of the rig.
     """
     name = str(name_or_file)
-    path = trajectory and read_trajectory(trajectory)
+    path = read_trajectory(trajectory) if trajectory else None
     if name in PRESETS or not (Path(name).exists() or Path(name).suffix):
         cameras = preset(name)
         return (
@@ -153,7 +153,7 @@ def grounded(cameras: tuple[Camera, ...], floor_height: float | None) -> tuple[C
 def poses_of(cameras: tuple[Camera, ...], samples: int = 60) -> Floats:
     """T_world_cam [cameras, S, 4, 4], spread over the rig's trajectory; S is 1 if it has none."""
     spans = [c.trajectory.time[[0, -1]] for c in cameras if c.trajectory is not None]
-    time = np.linspace(*spans[0], samples) if spans else np.zeros(1)
+    time = np.linspace(spans[0][0], spans[0][1], samples) if spans else np.zeros(1)
     return np.stack([camera.T_world_cam(time) for camera in cameras])
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..arrays import Floats, norm
+from ..arrays import Bools, Floats, norm
 
 ROUTE_HZ = 20
 # Between two pelvises: room for both to swing their arms.
@@ -68,7 +68,7 @@ def plan_routes(
         others = np.delete(xy[:, now : now + spare], who, 0)
         free_at[who] += ROUTE_HZ // 2
         for _ in range(TRIES):
-            goal = _spot(rng, stage, radius, watching[who])
+            goal = _spot(rng, stage, radius, bool(watching[who]))
             if not WALK_M[0] < norm(goal - xy[who, now]) < (2.5 if watching[who] else WALK_M[1]):
                 continue
             company = others[~np.delete(watching, who), -1]
@@ -100,7 +100,7 @@ def _spot(rng: np.random.Generator, stage: Stage, radius: float, on_rim: bool) -
     return stage.center + reach * np.array([np.cos(angle), np.sin(angle)])
 
 
-def _first_spots(watching: Floats, rng: np.random.Generator, stage: Stage) -> tuple[float, Floats]:
+def _first_spots(watching: Bools, rng: np.random.Generator, stage: Stage) -> tuple[float, Floats]:
     """The radius that leaves everyone room to walk, and where each starts."""
     radius = max(stage.radius, PERSONAL_SPACE_M * float((~watching).sum()) ** 0.5)
     spots, misses = np.zeros((0, 2)), 0

@@ -122,7 +122,9 @@ def _is_started(dataset: Dataset) -> bool:
 
 def disk_bytes(dataset: Dataset, sizes: Sequence[tuple[int, int]], people: int, frames_to_render: int) -> int:
     """An upper estimate of what is still to be written, for cameras with images of these sizes."""
-    total = dataset.frames * (people + 1) * (POSE_BYTES + SIGHTING_BYTES * len(sizes)) + 20 * FILE_BYTES
+    total: float = (
+        dataset.frames * (people + 1) * (POSE_BYTES + SIGHTING_BYTES * len(sizes)) + 20 * FILE_BYTES
+    )
     if dataset.recipe.has_images:
         pictures = [
             math.prod(size) * PIXEL_BYTES[layer] + FILE_BYTES for size in sizes for layer in dataset.layers

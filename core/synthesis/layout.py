@@ -32,9 +32,7 @@ class Dataset:
             if (version := saved["version"]) > VERSION:
                 cause = f"is in format version {version}, and this release reads up to {VERSION}"
                 raise InputError(path, cause, "Update LAMP Mocap")
-            recipe = Recipe(
-                **{key: tuple(v) if isinstance(v, list) else v for key, v in saved["recipe"].items()}
-            )
+            recipe = Recipe.of(saved["recipe"])
             return cls(
                 folder, recipe, tuple(map(str, saved["cameras"])), int(saved["frames"]), saved["digest"]
             )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Ints, cross, norm, unit
+from ..arrays import Bools, Floats, Ints, cross, norm, unit
 from ..body.dress import fit_shape, warp
 from ..body.model import BodyModel
 from ..body.skeleton import POINT_NAMES
@@ -93,7 +93,7 @@ def _hemmed(vertices: Floats, faces: Ints, parts: Ints) -> Floats:
     return vertices
 
 
-def _clothed(vertices: Floats, faces: Ints, is_cloth: Floats) -> Floats:
+def _clothed(vertices: Floats, faces: Ints, is_cloth: Bools) -> Floats:
     """Cloth smooths over the body's detail and stands a little off it."""
     corners = (np.repeat(np.arange(len(faces)), faces.shape[1]), faces.ravel())
     touches = csr_array((np.ones(faces.size), corners), (len(faces), len(vertices))).T

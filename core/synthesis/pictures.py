@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -84,6 +84,7 @@ class FrameWriter:
         ids, distance = raster.draw(
             surfaces.vertices @ T[:3, :3].T + T[:3, 3], surfaces.triangles, surfaces.longest_edge
         )
+        image: Any
         if self.photographer:
             image = self.photographer(raster, T_world_cam)
         else:
@@ -100,6 +101,6 @@ def write_picture(path: Path, picture: Ints) -> None:
         scratch.write_bytes(cv2.imencode(path.suffix, picture, options)[1].tobytes())
 
 
-def read_picture(path: Path) -> Ints:
+def read_picture(path: Path) -> Any:
     """8-bit BGR. OpenCV's own reader cannot open every path on Windows."""
     return cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)

@@ -107,9 +107,9 @@ def plan(
     stage = _blocked(stage, _trodden(tracks[len(present) :]))
     occluders = _occluders(recipe.occluders * (recipe.scene is None), stream(recipe, "occluders"), stage)
     walkers = 0 if inputs.clips else count
-    tracks += perform(
-        random_rests(walkers + is_carried, rng), time, rng, _blocked(stage, occluders), is_carried
-    )
+    if walkers or is_carried:
+        rests = random_rests(walkers + is_carried, rng)
+        tracks += perform(rests, time, rng, _blocked(stage, occluders), onlookers=is_carried)
     cameras = inputs.cameras
     if is_carried:
         carrier = tracks.pop()

@@ -26,7 +26,7 @@ _ON_EDGE = -1e-12
 
 def pixel_rays(lens: Lens) -> Floats:
     """[H, W, 3] each pixel's unit ray; NaN outside the lens's image circle."""
-    columns = np.arange(lens.size[0])
+    columns = np.arange(lens.size[0], dtype=float)
     bands = np.array_split(np.arange(lens.size[1]), -(-lens.size[1] // 32))
     rays = np.concatenate([lens.unproject(np.stack(np.meshgrid(columns, rows), -1)) for rows in bands])
     rays[~(rays[..., 2] > np.cos(min(0.97 * lens.max_angle, MAX_ANGLE)))] = np.nan
@@ -45,9 +45,9 @@ class Raster:
         pixels = np.pad(np.arange(width * height).reshape(height, width), padding, constant_values=-1)
         nest = (*[SPLIT] * (LEVELS - 1), TILE_PX)
         pixels = pixels.reshape(len(pixels) // side, *nest, -1, *nest)
-        self._tile_pixels = pixels.transpose(np.arange(pixels.ndim).reshape(2, -1).T.ravel()).reshape(
-            -1, TILE_PX**2
-        )
+        self._tile_pixels = pixels.transpose(
+            np.arange(pixels.ndim).reshape(2, -1).T.ravel().tolist()
+        ).reshape(-1, TILE_PX**2)
         rays = np.where(self._tile_pixels[..., None] < 0, np.nan, self.rays.reshape(-1, 3)[self._tile_pixels])
         self._tile_rays = np.ascontiguousarray(rays.swapaxes(1, 2))
         self._cones = [_cones(rays.reshape(-1, (side // SPLIT**level) ** 2, 3)) for level in range(LEVELS)]

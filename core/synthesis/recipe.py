@@ -1,8 +1,11 @@
 """What a synthetic data set is made from. Light to import: Blender's panel reads the defaults."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from ..errors import InputError
+from ..simulation.presets import MOUNTS
 
 QUALITIES = {
     "draft": "Flat colors without shadows, drawn straight through the lens",
@@ -50,11 +53,22 @@ class Recipe:
     masks: bool = True
 
     def __post_init__(self) -> None:
+        for name, choices in (("quality", QUALITIES), ("mount", MOUNTS)):
+            if (value := getattr(self, name)) is not None and value not in choices:
+                raise InputError(f"--{name}", f"is {value!r}", f"Choose one of {', '.join(choices)}")
         for name, (low, high) in LIMITS.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:
                 raise InputError(
                     "--" + name.replace("_", "-"), f"is {value}", f"Give a number from {low:,} to {high:,}"
                 )
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> "Recipe":
+        """From JSON or the command line, where tuples are lists and None leaves the default."""
+        given = {
+            field.name: values[field.name] for field in fields(cls) if values.get(field.name) is not None
+        }
+        return cls(**given | {name: tuple(value) for name, value in given.items() if isinstance(value, list)})
 
     @property
     def without_paths(self) -> "Recipe":

@@ -47,6 +47,6 @@ def _cell(image: Ints, annotations: list[dict[str, Any]], caption: str) -> Ints:
         for point, state in zip(points, states, strict=True):
             if state != OUTSIDE:
                 cv2.circle(cell, point, 1, RED if state == HIDDEN else GREEN, -1, cv2.LINE_AA)
-    cell[:18] //= 3
+    cell[:18] = cell[:18] // 3
     cv2.putText(cell, caption, (5, 13), cv2.FONT_HERSHEY_SIMPLEX, 0.42, WHITE, 1, cv2.LINE_AA)
     return np.pad(cell, ((1, 1), (1, 1), (0, 0)))

@@ -22,6 +22,7 @@ from lamp_mocap.core.synthesis.layout import Dataset
 from lamp_mocap.core.synthesis.pictures import FrameWriter
 from lamp_mocap.core.synthesis.recipe import Recipe
 from lamp_mocap.core.take import Take
+from support import shared
 
 # Off centre, with unequal focal lengths, and with terms that Blender's own lenses lack.
 LENSES = [
@@ -134,3 +135,19 @@ def test_the_users_scene_keeps_its_people_and_its_furniture_clear(scene, tmp_pat
         table, (x, y, w, h) = np.reshape(annotation["keypoints"], (-1, 3)), annotation["bbox"]
         assert (abs(table[table[:, 2] == 2, :2] - (x + w / 2, y + h / 2)) < (w / 2 + 3, h / 2 + 3)).all()
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_characters_labels_are_on_its_own_mesh(tmp_path):
+    character = shared("data/characters/ue_mannequin_names/human-male.glb")
+    recipe = Recipe(
+        "studio", people=1, seconds=2, fps=10, scale=0.4, characters=(str(character),), occluders=0
+    )
+    dataset = Dataset(tmp_path, recipe, ("a", "b", "c", "d"), 20, "")
+    stage(dataset)
+    render_frames(dataset, range(19, 20), silent)
+    for camera, (annotation,) in enumerate(read_labels(dataset, 19)):
+        body = cv2.dilate(cv2.imread(str(dataset.picture("masks", camera, 19)), 0), np.ones((3, 3)))
+        x, y, _ = np.reshape(annotation["keypoints"], (-1, 3)).round().astype(int).T
+        assert body[y, x].all()
+        _, top, _, height = annotation["bbox"]
+        assert 0.03 < (y[1] - top) / height < 0.1  # the eyes
