@@ -1,0 +1,69 @@
+"""Bringing a character's file into the scene, through Blender's own importers."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ..core.errors import InputError
+from .armatures import leave_edit_modes
+from .characters import guess_mapping
+from .placement import frame_rate, set_frame_rate
+from .takes import remove_objects
+
+CHARACTER_SUFFIXES = (".fbx", ".glb", ".gltf", ".vrm", ".blend")
+
+
+def import_character(path: Path) -> Object:
+    """Add the file's objects to the current scene, and give the armature that is most like a humanoid."""
+    if (suffix := path.suffix.lower()) not in CHARACTER_SUFFIXES:
+        raise InputError(
+            path, "is not a character of a supported kind", f"Choose {', '.join(CHARACTER_SUFFIXES)}"
+        )
+    if not path.is_file():
+        raise InputError(path, "is not a file", "Check the path")
+    scene: Any = bpy.context.scene
+    leave_edit_modes()
+    before, rate, frames = set(bpy.data.objects), frame_rate(scene), (scene.frame_start, scene.frame_end)
+    try:
+        (_append if suffix == ".blend" else _import)(path)
+        cause = "holds no armature"
+    except (RuntimeError, OSError) as error:
+        cause = f"is cut short, or cannot be imported ({str(error).strip().splitlines()[-1][:200]})"
+    set_frame_rate(scene, rate)  # the FBX importer sets the file's, which would retime all else in the scene
+    scene.frame_start, scene.frame_end = frames
+    added = [obj for obj in bpy.data.objects if obj not in before]
+    armatures = [obj for obj in added if obj.type == "ARMATURE" and cause == "holds no armature"]
+    if not armatures:
+        remove_objects(added)
+        raise InputError(path, cause, "Export the character again, with its skeleton")
+    # A Rigify file also holds the metarig, which maps as well but moves no mesh.
+    return max(
+        armatures, key=lambda obj: (len(guess_mapping(obj)) // 10, len(obj.pose.bones if obj.pose else ()))
+    )
+
+
+def _import(path: Path) -> None:
+    if path.suffix.lower() == ".fbx":
+        bpy.ops.import_scene.fbx(filepath=str(path))
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        if path.suffix.lower() == ".vrm":  # binary glTF under another name
+            path = Path(shutil.copyfile(path, Path(folder, path.with_suffix(".glb").name)))
+        bpy.ops.import_scene.gltf(filepath=str(path), disable_bone_shape=True)
+
+
+def _append(path: Path) -> None:
+    """Its armatures and the objects that they carry. Cameras, lights and sets stay behind."""
+    before: set[Any] = set(bpy.data.objects)
+    load: Any = bpy.data.libraries.load
+    with load(str(path)) as (offered, wanted):
+        wanted.objects = offered.objects
+    assert bpy.context.scene
+    for obj in (obj for obj in bpy.data.objects if obj not in before):
+        if obj.type == "ARMATURE" or obj.find_armature() or (obj.parent and obj.parent.type == "ARMATURE"):
+            bpy.context.scene.collection.objects.link(obj)
+    remove_objects([obj for obj in bpy.data.objects if obj not in before and not obj.users])

@@ -1,0 +1,106 @@
+"""Humanoid armatures for tests: made here with any proportions and rest pose, or real ones."""
+
+import addon_utils
+import bpy
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from lamp_mocap.addon.character_files import import_character
+from lamp_mocap.addon.poses import played_matrices
+from support import shared
+
+REAL = {
+    "unreal": "ue_mannequin_names/human-male.glb",
+    "mixamo-fbx": "mixamo_names/mixamo-original-rig.fbx",
+    "mixamo-glb": "mixamo_names/mixamo-sample-rig.glb",
+    "vrm": "vrm0/cryptovoxels.vrm",
+}
+LIMBS = [("hip", "knee"), ("knee", "ankle"), ("shoulder", "elbow"), ("elbow", "wrist")]
+
+
+def character(kind):
+    """One of REAL, "rigify", or "odd": a made-up rig with everything unusual at once."""
+    if kind == "rigify":
+        return rigify_rig()
+    if kind == "odd":
+        armature = made_up_rig(
+            spine=5, arms_down=50, rolls=True, unit=100, modes=("XYZ", "ZXY", "AXIS_ANGLE")
+        )
+        armature.scale, armature.rotation_euler, armature.location = [0.007] * 3, (0, 0, 2), (3, -1, 0)
+        return armature
+    return import_character(shared(f"data/characters/{REAL[kind]}"))
+
+
+def rigify_rig():
+    addon_utils.enable("rigify", default_set=True)
+    try:
+        bpy.ops.object.armature_basic_human_metarig_add()
+        metarig = bpy.context.object
+        bpy.ops.pose.rigify_generate()
+    finally:
+        addon_utils.disable("rigify", default_set=True)  # or the bpy module hangs at exit
+    bpy.data.objects.remove(metarig)
+    return bpy.data.objects["rig"]
+
+
+def made_up_bones(spine=3, arms_down=0.0):
+    """{name: (parent, head)} of a stocky, long-armed figure that faces -Y."""
+    bones = {"Ground": (None, (0, 0, 0)), "Hips": ("Ground", (0, 0, 0.8))}
+    for k in range(spine):
+        bones[f"Back{k}"] = (list(bones)[-1], (0, 0.01, 0.9 + 0.35 * k / max(spine - 1, 1)))
+    chest = list(bones)[-1]
+    bones |= {"Neck": (chest, (0, 0, 1.42)), "Head": ("Neck", (0, -0.02, 1.52))}
+    for side, x in (("L", 1), ("R", -1)):
+        arm = Rotation.from_euler("y", x * arms_down, degrees=True).apply((x, 0, 0))
+        shoulder = np.array((x * 0.22, 0, 1.36))
+        chains = {
+            "Hips": {
+                "Thigh": (x * 0.13, 0, 0.74),
+                "Calf": (x * 0.16, -0.02, 0.44),
+                "Foot": (x * 0.19, 0.02, 0.1),
+            }
+            | {"Toe": (x * 0.22, -0.14, 0.03)},
+            chest: {"Clavicle": (x * 0.04, 0, 1.34), "Arm": shoulder, "Forearm": shoulder + 0.33 * arm}
+            | {
+                "Forearm_Twist": shoulder + 0.48 * arm,
+                "Hand": shoulder + 0.63 * arm,
+                "Finger": shoulder + 0.73 * arm,
+            },
+        }
+        for parent, chain in chains.items():
+            for name, head in chain.items():
+                bones[f"{name}_{side}"], parent = (parent, tuple(head)), f"{name}_{side}"
+    return bones
+
+
+def made_up_rig(spine=3, arms_down=0.0, rolls=False, unit=1.0, modes=("QUATERNION",), without=()):
+    rng, armature = np.random.default_rng(3), bpy.data.objects.new("Hero", bpy.data.armatures.new("Hero"))
+    bpy.context.scene.collection.objects.link(armature)
+    bpy.context.view_layer.objects.active = armature
+    bpy.ops.object.mode_set(mode="EDIT")
+    for name, (parent, head) in made_up_bones(spine, arms_down).items():
+        if name not in without and parent in (None, *armature.data.edit_bones.keys()):
+            bone = armature.data.edit_bones.new(name)
+            bone.head = np.multiply(head, unit)
+            bone.tail = (np.array(head) + 0.05 * (rng.normal(size=3) if rolls else np.eye(3)[2])) * unit
+            bone.roll, bone.parent = rng.uniform(-3, 3) * rolls, parent and armature.data.edit_bones[parent]
+    bpy.ops.object.mode_set(mode="OBJECT")
+    for place, bone in enumerate(armature.pose.bones):
+        bone.rotation_mode = modes[place % len(modes)]
+    return armature
+
+
+def heads(armature, names, frames):
+    """[T, B, 3] where Blender shows the bones' heads."""
+    return played_matrices(armature, names, np.asarray(frames, float))[..., :3, 3]
+
+
+def mesh_points(objects):
+    """[V, 3] the deformed meshes in the world, at the current frame."""
+    graph, parts = bpy.context.evaluated_depsgraph_get(), []
+    for obj in (obj.evaluated_get(graph) for obj in objects):
+        points = np.empty((len(obj.data.vertices), 3), np.float32)
+        obj.data.vertices.foreach_get("co", points.ravel())
+        matrix = np.array(obj.matrix_world)
+        parts.append(points @ matrix[:3, :3].T + matrix[:3, 3])
+    return np.concatenate(parts)
