@@ -22,7 +22,7 @@ from ..core.formats.truth import positions_arrays, positions_from_arrays
 from .armatures import leave_edit_modes
 from .inspect_settings import ALL_CAMERAS, ranking, shown, study
 from .scene import read_take
-from .studies import analyzed
+from .studies import analyzed, forget
 from .takes import CAMERA, PERSON, active_take, members, placement_of
 
 FRAMING_M = 4.5  # how far from a person the viewport stands after a jump
@@ -78,6 +78,8 @@ def set_truth(
 
 
 def as_run(collection: Collection) -> Run:
+    """The take as it is this instant, measured against its truth."""
+    forget(collection)
     analysis = analyzed(collection)
     if analysis.inspection is None or analysis.inspection.evaluation is None:
         raise InputError(collection.name, "cannot be measured", analysis.problem.removesuffix("."))

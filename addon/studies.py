@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import bpy
-from bpy.app import handlers, timers
 from bpy.types import Collection, Context
 
 from ..core.errors import InputError
@@ -19,6 +18,7 @@ from .takes import PERSON, active_take, members, properties
 if TYPE_CHECKING:
     from ..core.analysis.inspection import Inspection
 
+app: Any = bpy.app  # Blender's type stubs lack its timers and handlers
 KEPT_TAKES = 2  # enough to switch between a take and its second solution
 
 
@@ -37,10 +37,10 @@ _asked: list[str] = []  # the parts of the active take's analysis that drawing h
 
 
 def _state(take: Collection) -> Hashable:
-    """Changes when a take's people are keyed anew, but not when the user moves a key: that takes Refresh."""
+    """Changes when a take's people are keyed anew, but not when the user moves a key: `forget` it then."""
     actions = (getattr(obj.animation_data, "action", None) for obj in members(take, PERSON).values())
     uids = tuple(action and action.session_uid for action in actions)
-    return properties(take).revision, study(take).truth_revision, uids
+    return properties(take).revision, properties(take).footage_folder, study(take).truth_revision, uids
 
 
 def _current(take: Collection) -> Analysis | None:
@@ -59,8 +59,8 @@ def ready(take: Collection, *parts: str) -> Analysis | None:
 
 def _ask(*parts: str) -> None:
     _asked.extend(part for part in parts if part not in _asked)
-    if not timers.is_registered(_work):
-        timers.register(_work, first_interval=0.05)
+    if not app.timers.is_registered(_work):
+        app.timers.register(_work, first_interval=0.05)
 
 
 def analyzed(take: Collection, *parts: str) -> Analysis:
@@ -130,18 +130,18 @@ def _work() -> float | None:
     return 0.01
 
 
-@handlers.persistent
+@app.handlers.persistent  # type: ignore[untyped-decorator]
 def forget_all(*_: Any) -> None:
     _analyses.clear()
     _asked.clear()
 
 
 def register() -> None:
-    handlers.load_pre.append(forget_all)
+    app.handlers.load_pre.append(forget_all)
 
 
 def unregister() -> None:
-    handlers.load_pre.remove(forget_all)
-    if timers.is_registered(_work):
-        timers.unregister(_work)
+    app.handlers.load_pre.remove(forget_all)
+    if app.timers.is_registered(_work):
+        app.timers.unregister(_work)
     forget_all()

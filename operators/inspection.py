@@ -10,7 +10,7 @@ from bpy.types import Context, Event
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..addon import studies
-from ..addon.inspect_settings import redraw, study
+from ..addon.inspect_settings import redraw, shown, study
 from ..addon.takes import CAMERA, active_take, members, takes_in
 from ..core.errors import InputError
 from .base import JobOperator, Status, TakeOperator
@@ -159,6 +159,21 @@ class LAMP_MOCAP_OT_write_table(TruthOperator, ExportHelper):
         self.report({"INFO"}, f"Wrote {_path(self)}")
 
 
+class LAMP_MOCAP_OT_look_through(CameraOperator):
+    """Make the chosen camera the scene's, and put the viewport in it. Only a render shows a fisheye's bend"""
+
+    bl_idname = "lamp_mocap.look_through"
+    bl_label = "Look Through Camera"
+
+    def run(self, context: Any) -> None:
+        from ..addon.cameras import look_through
+
+        cameras = {str(index): obj for index, obj in members(self.take(context), CAMERA).items()}
+        look_through(context.scene, cameras.get(shown(context.scene).camera, next(iter(cameras.values()))))
+        if view := getattr(context.space_data, "region_3d", None):
+            view.view_perspective = "CAMERA"
+
+
 class LAMP_MOCAP_OT_render_overlay(CameraJobOperator):
     """Write all cameras side by side, with their keypoints and the bodies, over the scene's frame range"""
 
@@ -202,5 +217,6 @@ CLASSES = (
     LAMP_MOCAP_OT_remove_truth,
     LAMP_MOCAP_OT_write_report,
     LAMP_MOCAP_OT_write_table,
+    LAMP_MOCAP_OT_look_through,
     LAMP_MOCAP_OT_render_overlay,
 )

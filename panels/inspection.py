@@ -11,6 +11,8 @@ from ..addon.takes import Properties, active_take, placement_of
 from ..core.tracking.settings import STAGES
 from .base import TakePanel, paragraph
 
+ROOMY_TIMELINE_PX = 130
+
 
 class InspectPanel(TakePanel):
     bl_options = {"DEFAULT_CLOSED"}
@@ -94,10 +96,13 @@ class LAMP_MOCAP_PT_inspect_overlays(InspectPanel):
             row.prop(show, detail, text=None if detail == "trail_seconds" else "")
         if show.picture:
             row = column.split(factor=0.5)
-            row.separator()
+            row.operator("lamp_mocap.look_through", text="Look Through", icon="VIEW_CAMERA")
             row.prop(show, "picture_size")
         for switch in ("strips", "point_cloud", "only_active"):
             column.prop(show, switch)
+        timelines = [area for area in getattr(context.screen, "areas", ()) if area.type == "DOPESHEET_EDITOR"]
+        if show.strips and max((area.height for area in timelines), default=0) < ROOMY_TIMELINE_PX:
+            layout.label(text="Make the timeline taller to see all", icon="INFO")
         if show.picture and (analysis := ready(take, "take")) and analysis.inspection:
             for problem in analysis.inspection.overlay.problems.values():
                 paragraph(layout, context, problem)

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, runs
 from ..take import GAP_STEPS, Take, Track
 from .cameras import CameraCheck, faulty_cameras
 from .causes import CAUSES, describe
@@ -172,21 +172,24 @@ def worst_intervals(time: Floats, values: Floats, limit: int) -> list[tuple[int,
     """The first, last and worst row of each highest stretch of `values`, and its mean over WINDOW_S."""
     step = frame_step(time)
     edges = np.searchsorted(time, time + np.array([[-WINDOW_S / 2], [WINDOW_S / 2]]) + step / 4)
-    edges[1] = np.maximum(edges[1], edges[0] + 1).clip(max=len(time))
+    edges[0] = np.minimum(edges[0], np.arange(len(time)))  # at a low rate a window is one row
     total = np.append(0, values.cumsum())
     counts = np.maximum(edges[1] - edges[0], min(WINDOW_S / step / 2, len(time)))
     smooth, usual = (total[edges[1]] - total[edges[0]]) / counts, np.median(values)
     piece = np.cumsum(np.diff(time, prepend=-np.inf) > GAP_STEPS * max(step, WINDOW_S / 4))
-    free, intervals = np.ones(len(time), bool), list[tuple[int, int, int, float]]()
-    while len(intervals) < limit and free.any():
-        top = int(np.where(free, smooth, -np.inf).argmax())
+    untried, free = np.ones((2, len(time)), bool)
+    intervals: list[tuple[int, int, int, float]] = []
+    # Only summits are tried, or the flank of one stretch would be listed as another.
+    untried[1:] &= (smooth[1:] >= smooth[:-1]) | (np.diff(piece) > 0)
+    untried[:-1] &= (smooth[:-1] >= smooth[1:]) | (np.diff(piece) > 0)
+    while len(intervals) < limit and (untried & free).any():
+        top = int(np.where(untried & free, smooth, -np.inf).argmax())
         level = min((smooth[top] + usual) / 2, smooth[top])
-        ends = np.flatnonzero(
-            np.pad(~free | (smooth < level) | (piece != piece[top]), 1, constant_values=True)
-        )
-        after = np.searchsorted(ends, top + 1)
-        first, stop = ends[after - 1], ends[after] - 1
-        free[edges[0][first] : max(stop, edges[1][stop - 1])] = False
+        inside = smooth >= level
+        inside[edges[0, top] : edges[1, top]] = True
+        stretches = runs(inside & free & (piece == piece[top]))
+        first, stop = stretches[np.searchsorted(stretches[:, 1], top, "right")]
+        free[edges[0, first] : edges[1, stop - 1]] = False
         high = first + np.flatnonzero(values[first:stop] >= min(level, values[first:stop].max()))
         intervals.append((int(high[0]), int(high[-1]), int(high[values[high].argmax()]), float(smooth[top])))
     return intervals

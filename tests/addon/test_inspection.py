@@ -118,6 +118,12 @@ def test_solving_a_range_again_adds_a_take_beside_the_original(scene, take):
     assert study(again).truth_name == take.name and world_error(again) > 0
 
 
+def test_looking_through_the_chosen_camera(scene, take):
+    shown(scene).camera = "2"
+    operators.look_through()
+    assert scene.camera.name == "cam3"
+
+
 def test_the_overlay_video(scene, take, tmp_path):
     scene.frame_end = 3
     operators.render_overlay(filepath=str(tmp_path / "all.mp4"))
