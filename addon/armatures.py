@@ -6,6 +6,7 @@ nothing is lost to resampling. The same action keys the object's `tracked` and `
 """
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import bpy
@@ -44,27 +45,38 @@ def armature_space(points_body: Floats, rest_points: Floats, units_per_m: float)
     return (points_body - (0, sole_level(rest_points), 0)) @ R_ARMATURE_BODY.T * units_per_m
 
 
-def build_armature(take: Collection, track: Track, placement: Placement) -> Object:
-    name, rest = f"Person {track.person}", track.rest_points
-    data = bpy.data.armatures.new(name)
-    data.display_type = "STICK"
-    armature = new_object(take, name, data, PERSON, track.person)
-    properties(armature).rest_points = json.dumps(rest.tolist())
-    _add_factor(armature, TRACKED)
-    heads, tails = (armature_space(p, rest, placement.units_per_m) for p in (rest[:JOINTS], _tails(rest)))
+def build_armatures(take: Collection, tracks: Sequence[Track], placement: Placement) -> list[Object]:
+    """All in one visit to edit mode, since each visit evaluates the whole scene."""
+    if not tracks:
+        return []
     leave_edit_modes()
-    assert bpy.context.view_layer
-    objects, shown = (
-        bpy.context.view_layer.objects,
-        bpy.context.view_layer.layer_collection.collection.objects,
-    )
-    shown.link(armature)  # the take may be hidden, and edit mode needs the armature in view
-    selected, objects.active = list(objects.selected), armature
-    for other in selected:  # or they would enter edit mode too
-        other.select_set(False)
+    layer = bpy.context.view_layer
+    assert layer
+    armatures, shown = [], layer.layer_collection.collection.objects
+    for track in tracks:
+        data = bpy.data.armatures.new(f"Person {track.person}")
+        data.display_type = "STICK"
+        armatures.append(armature := new_object(take, data.name, data, PERSON, track.person))
+        properties(armature).rest_points = json.dumps(track.rest_points.tolist())
+        _add_factor(armature, TRACKED)
+        shown.link(armature)  # the take may be hidden, and edit mode needs its armatures in view
+    for obj in [*layer.objects.selected, *armatures]:
+        obj.select_set(obj in armatures)
+    layer.objects.active = armatures[0]
     bpy.ops.object.mode_set(mode="EDIT")
+    for armature, track in zip(armatures, tracks, strict=True):
+        _add_bones(armature.data, track.rest_points, placement.units_per_m)
+    bpy.ops.object.mode_set(mode="OBJECT")
+    for armature in armatures:
+        armature.select_set(False)
+        shown.unlink(armature)
+    return armatures
+
+
+def _add_bones(data: Any, rest: Floats, units_per_m: float) -> None:
+    heads, tails = (armature_space(points, rest, units_per_m) for points in (rest[:JOINTS], _tails(rest)))
     root = data.edit_bones.new(ROOT_BONE)
-    root.tail, root.use_deform = (0, 0.25 * placement.units_per_m, 0), False
+    root.tail, root.use_deform = (0, 0.25 * units_per_m, 0), False
     for joint, parent in enumerate(PARENTS):
         bone = data.edit_bones.new(JOINT_NAMES[joint])
         bone.head, bone.tail = heads[joint], tails[joint]
@@ -74,9 +86,6 @@ def build_armature(take: Collection, track: Track, placement: Placement) -> Obje
         bone.align_roll(np.cross(hinge, tails[joint] - heads[joint]))
         bone.parent = data.edit_bones[JOINT_NAMES[parent]] if joint else root
         bone.use_connect = joint > 0 and _TAILS[parent] == joint
-    bpy.ops.object.mode_set(mode="OBJECT")
-    shown.unlink(armature)
-    return armature
 
 
 def leave_edit_modes() -> None:

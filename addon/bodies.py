@@ -22,14 +22,14 @@ def build_body(take: Collection, armature: Object, rest_points: Floats, placemen
     name = f"Body {person}"
     mesh = _mesh(name, vertices, skin)
     mesh.materials.append(new_material(name, person_color(person), 0.55))
-    body = new_object(take, name, mesh, BODY, person)
+    body: Any = new_object(take, name, mesh, BODY, person)
     body.parent, body.color = armature, person_color(person)
     for joint, weights in zip(JOINT_NAMES, skin.weights.T, strict=True):
         add = body.vertex_groups.new(name=joint).add
         held = np.flatnonzero(weights)
         for vertex, weight in zip(held.tolist(), weights[held].tolist(), strict=True):
             add((vertex,), weight, "REPLACE")
-    modifier: Any = body.modifiers.new("Armature", "ARMATURE")
+    modifier = body.modifiers.new("Armature", "ARMATURE")
     modifier.object = armature
     for switch in ("hide_viewport", "hide_render"):
         driver = _driver(body, switch, "tracked < 0.5")
@@ -47,7 +47,7 @@ def _mesh(name: str, vertices: Floats, skin: Skin) -> bpy.types.Mesh:
     mesh.loops.add(skin.faces.size)
     mesh.loops.foreach_set("vertex_index", skin.faces.astype(np.int32).ravel())
     mesh.polygons.add(len(skin.faces))
-    mesh.polygons.foreach_set("loop_start", np.arange(0, skin.faces.size, skin.faces.shape[1], np.int32))
+    mesh.polygons.foreach_set("loop_start", np.arange(0, skin.faces.size, skin.faces.shape[1], dtype="i"))
     mesh.update(calc_edges=True)
     if skin.uvs is not None:
         mesh.uv_layers.new().uv.foreach_set("vector", skin.uvs.astype(np.float32).ravel())

@@ -46,7 +46,7 @@ def write_blend(take: Take, path: Path, fps: float | None = None) -> None:
 
 
 def save_blend(path: Path) -> None:
-    """Write the open file whole or not at all. Footage is named relative to it, so the two can move together."""
+    """Write the open file whole or not at all. Footage is named relative to it, to move along with it."""
     assert bpy.context.scene
     for kept in map(properties, takes_in(bpy.context.scene)):
         if kept.footage_folder and Path(kept.footage_folder).drive == path.resolve().drive:

@@ -14,7 +14,7 @@ MARGIN_M = 2.0
 
 def build_floor(collection: Collection, take: Take, placement: Placement) -> Object:
     """A plane under everyone's path, with squares of one metre when rendered."""
-    paths = np.concatenate([track.pelvis[:, :2] for track in take.tracks] or [[placement.origin[:2]]])
+    paths = np.concatenate([track.pelvis for track in take.tracks] or [np.array([placement.origin])])[:, :2]
     low, high = np.floor(paths.min(0) - MARGIN_M), np.ceil(paths.max(0) + MARGIN_M)
     centre = ((low + high) / 2).round()
     (left, front), (right, back) = (np.stack([low, high]) - centre) * placement.units_per_m
@@ -22,7 +22,7 @@ def build_floor(collection: Collection, take: Take, placement: Placement) -> Obj
     mesh.from_pydata([(left, front, 0), (right, front, 0), (right, back, 0), (left, back, 0)], [], [range(4)])
     mesh.materials.append(_checkered(placement.units_per_m))
     floor = new_object(collection, "Floor", mesh, FLOOR)
-    floor.location = placement.to_scene(np.append(centre, take.floor_height))
+    floor.location = placement.to_scene(np.append(centre, take.floor_height)).tolist()
     floor["source"] = take.floor_source
     return floor
 

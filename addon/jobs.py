@@ -12,6 +12,7 @@ from .registration import ROOT
 
 # The jobs that have not been closed. The sidebar shows their progress.
 running: list["Job"] = []
+_handlers: Any = bpy.app.handlers
 
 
 class Job(Command):
@@ -21,7 +22,7 @@ class Job(Command):
 
     def environment(self) -> dict[str, str]:
         """The child sees this package and the extension's wheels, but not Blender's own scripts."""
-        scripts = bpy.utils.system_resource("SCRIPTS")
+        scripts = bpy.utils.system_resource("SCRIPTS")  # type: ignore[attr-defined]
         paths = [path for path in sys.path if path and not Path(path).is_relative_to(scripts)]
         if ROOT.name == "lamp_mocap":  # otherwise it is an editable install, which the child finds by itself
             paths.insert(0, str(ROOT.parent))
@@ -33,16 +34,16 @@ class Job(Command):
             running.remove(self)
 
 
-@bpy.app.handlers.persistent  # type: ignore[untyped-decorator]
+@_handlers.persistent  # type: ignore[untyped-decorator]
 def close_all(*_: Any) -> None:
     for job in running.copy():
         job.close()
 
 
 def register() -> None:
-    bpy.app.handlers.load_pre.append(close_all)
+    _handlers.load_pre.append(close_all)
 
 
 def unregister() -> None:
-    bpy.app.handlers.load_pre.remove(close_all)
+    _handlers.load_pre.remove(close_all)
     close_all()

@@ -53,7 +53,7 @@ shader camera(output point position = 0.0, output vector direction = 0.0, output
 def can_shade_lenses() -> bool:
     assert bpy.context.preferences
     has_cycles = "cycles" in bpy.context.preferences.addons
-    return bpy.app.version >= (4, 5) and has_cycles and bpy.app.build_options.cycles_osl
+    return bpy.app.version >= (4, 5) and has_cycles and bpy.app.build_options.cycles_osl  # type: ignore[attr-defined]
 
 
 def set_shader_lens(camera: Any, lens: Lens) -> float:

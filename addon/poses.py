@@ -79,7 +79,7 @@ def _follows_its_keys(armature: Any) -> bool:
 def keyed_matrices(
     armature: Any, names: Sequence[str], frames: Floats, parents: dict[str, str] | None = None
 ) -> Floats:
-    """As `bone_matrices`, from the bones' own keys alone. `parents` takes the place of the named bones' own."""
+    """As `bone_matrices`, from the bones' own keys alone. `parents` overrides those of the bones it names."""
     curves = {
         (curve.data_path, curve.array_index): curve
         for curve in fcurves_of(armature)

@@ -22,7 +22,7 @@ class Preferences(bpy.types.AddonPreferences):
         ),
         "pose_correctives": BoolProperty(
             name="Pose Correctives",
-            description="Add the file's 207 corrective shape keys. Joints look better, and playback is slower",
+            description="Add the file's 207 corrective shape keys: better joints, slower playback",
         ),
         "rtmpose_folder": path_property(
             "RTMPose Folder",
@@ -31,7 +31,7 @@ class Preferences(bpy.types.AddonPreferences):
         ),
     }
 
-    def draw(self, context: bpy.types.Context) -> None:
+    def draw(self: Any, context: bpy.types.Context) -> None:
         layout = self.layout
         layout.use_property_split = True
         layout.prop(self, "body_file", placeholder="Built-in body")
@@ -47,7 +47,7 @@ CLASSES = (Preferences,)
 def preference(name: str) -> Any:
     """None where the package runs from a script, not as an installed extension."""
     assert bpy.context.preferences
-    addon = bpy.context.preferences.addons.get(PACKAGE)
+    addon: Any = bpy.context.preferences.addons.get(PACKAGE)
     return addon and getattr(addon.preferences, name)
 
 

@@ -6,6 +6,7 @@ and to Blender's world.
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import bpy
@@ -14,7 +15,7 @@ from bpy.types import Collection, Object, Scene
 
 from ..core.errors import InputError
 from ..core.take import Take, Track
-from .armatures import build_armature, key_track, read_track
+from .armatures import build_armatures, key_track, read_track
 from .bodies import build_body
 from .cameras import build_cameras, look_through
 from .floor import build_floor, floor_height
@@ -57,8 +58,7 @@ def build_take(take: Take, placement: Placement | None = None) -> Collection:
         build_floor(collection, take, placement)
         notes = build_cameras(collection, [view.camera for view in take.views], placement)
         properties(collection).notes = "\n".join([*take.notes, *notes])
-        for track in take.tracks:
-            write_track(collection, track)
+        _add_people(collection, take.tracks)
     except BaseException:
         remove_take(collection)
         raise
@@ -132,13 +132,21 @@ def read_take(collection: Collection) -> Take:
 
 def write_track(collection: Collection, track: Track) -> Object:
     """Replace a person's animation, or add the person. New proportions get a new armature and body."""
-    placement, armature = placement_of(collection), members(collection, PERSON).get(track.person)
+    armature = members(collection, PERSON).get(track.person)
     if armature is None or not _has_proportions(armature, track):
         remove_person(collection, track.person)
-        armature = build_armature(collection, track, placement)
-        build_body(collection, armature, track.rest_points, placement)
-    key_track(armature, track, placement)
+        return _add_people(collection, [track])[0]
+    key_track(armature, track, placement_of(collection))
     return armature
+
+
+def _add_people(collection: Collection, tracks: Sequence[Track]) -> list[Object]:
+    placement = placement_of(collection)
+    armatures = build_armatures(collection, tracks, placement)
+    for armature, track in zip(armatures, tracks, strict=True):
+        build_body(collection, armature, track.rest_points, placement)
+        key_track(armature, track, placement)
+    return armatures
 
 
 def _has_proportions(armature: Object, track: Track) -> bool:

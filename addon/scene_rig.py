@@ -22,7 +22,7 @@ from .takes import properties
 
 
 def scene_capture(scene: Scene) -> tuple[Capture, Placement]:
-    """The capture, and the placement that puts its people in front of those cameras, in step with the clips."""
+    """The capture, and the placement that lines its people up with those cameras and their clips."""
     cameras = [obj for obj in scene.objects if obj.type == "CAMERA" and not properties(obj).role]
     shots = [(obj, clip) for obj in cameras if (clip := _clip_of(obj, scene))]
     if not shots:
@@ -78,7 +78,7 @@ def posed_camera(obj: Object, lens: Lens, scene: Scene, placement: Placement, fr
 
 
 def _distortion(clip: Any) -> tuple[float, ...]:
-    """As OpenCV's k1, k2, p1, p2, k3, k4, k5, k6. The motion tracker's y points up, and its p1 acts along x."""
+    """As OpenCV's k1, k2, p1, p2, k3, k4, k5, k6. The motion tracker's y is up, and its p1 is x's."""
     lens = clip.tracking.camera
     if lens.distortion_model == "POLYNOMIAL":
         return lens.k1, lens.k2, 0, 0, lens.k3

@@ -35,7 +35,7 @@ def write_showcase(take: Take, blend: Path, picture: Path, progress: Progress) -
 
     progress("Rendering the picture", 0.15)
     floor: Any = members(collection, FLOOR)[0].data
-    floor.transform(Matrix.Scale(100, 4))
+    floor.transform(Matrix.Diagonal((100, 100, 1, 1)))
     _annotate(collection, take, time)
     with replacing(picture) as scratch:
         scene.render.filepath = str(scratch.absolute())
@@ -88,7 +88,7 @@ def _add_camera_and_light(scene: Any, turn: float, subjects: Floats) -> None:
 
 
 def _aimed(scene: Scene, data: Any, location: Floats, backward: Floats) -> Any:
-    obj = bpy.data.objects.new(data.name, data)
+    obj: Any = bpy.data.objects.new(data.name, data)
     obj.location, obj.rotation_euler = location, Vector(backward.tolist()).to_track_quat("Z", "Y").to_euler()
     scene.collection.objects.link(obj)
     return obj

@@ -54,7 +54,7 @@ def is_take(collection: Collection) -> bool:
     return bool(properties(collection).version)
 
 
-def takes_in(scene: Scene) -> list[Collection]:
+def takes_in(scene: Any) -> list[Collection]:
     return [collection for collection in scene.collection.children_recursive if is_take(collection)]
 
 
@@ -119,7 +119,7 @@ def remove_objects(objects: list[Object]) -> None:
 
 
 def _parts(owner: Any) -> list[Any]:
-    animated = (owner, getattr(owner, "shape_keys", None))
+    animated: Any = (owner, getattr(owner, "shape_keys", None))
     actions = [each.animation_data.action for each in animated if getattr(each, "animation_data", None)]
     return [
         *(getattr(owner, name, None) for name in ("data", "custom_shader")),
@@ -128,7 +128,7 @@ def _parts(owner: Any) -> list[Any]:
     ]
 
 
-def remove_take(take: Collection) -> None:
+def remove_take(take: Any) -> None:
     """Delete a take. Objects that the user put in it move to the scene's own collection."""
     remove_objects([obj for obj in take.all_objects if properties(obj).role])
     assert bpy.context.scene

@@ -34,8 +34,8 @@ class Operator(bpy.types.Operator):
             return {"CANCELLED"}
 
     @classmethod
-    def requires(cls, condition: object, reason: str) -> bool:
-        """For `poll`: whether `condition` holds. If not, the tooltip of the disabled button gives `reason`."""
+    def requires(cls: Any, condition: object, reason: str) -> bool:
+        """For `poll`: whether `condition` holds. If not, the disabled button's tooltip gives `reason`."""
         if not condition:
             cls.poll_message_set(reason)
         return bool(condition)

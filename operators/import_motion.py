@@ -26,7 +26,7 @@ class LAMP_MOCAP_OT_import_motion(Operator):
         "filter_glob": StringProperty(default=";".join(f"*{s}" for s in MOTION_SUFFIXES), options=_ONCE),
         "fps": FloatProperty(
             name="Frame Rate",
-            description="Rate of the motion, for a file that does not state it. 0 takes the format's usual one",
+            description="Rate of a file that does not state it. 0 takes the format's usual one",
             min=0,
             options={"SKIP_SAVE"},
         ),
@@ -61,7 +61,7 @@ class LAMP_MOCAP_FH_motion(bpy.types.FileHandler):
     bl_file_extensions = ";".join(MOTION_SUFFIXES)
 
     @classmethod
-    def poll_drop(cls, context: Context) -> bool:
+    def poll_drop(cls, context: Any) -> bool:
         return bool(context.area and context.area.type in ("VIEW_3D", "OUTLINER"))
 
 
@@ -73,8 +73,8 @@ CLASSES = (LAMP_MOCAP_OT_import_motion, LAMP_MOCAP_FH_motion)
 
 
 def register() -> None:
-    bpy.types.TOPBAR_MT_file_import.append(_menu_entry)
+    bpy.types.TOPBAR_MT_file_import.append(_menu_entry)  # type: ignore[attr-defined]
 
 
 def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_import.remove(_menu_entry)
+    bpy.types.TOPBAR_MT_file_import.remove(_menu_entry)  # type: ignore[attr-defined]

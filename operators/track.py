@@ -1,6 +1,7 @@
 """Tracking a capture, and the demo."""
 
 from pathlib import Path
+from typing import Any
 
 from bpy.props import StringProperty
 from bpy.types import Context
@@ -40,9 +41,9 @@ class LAMP_MOCAP_OT_track(_ResultJob):
     }
     placement = None
 
-    def arguments(self, context: Context, folder: Path) -> list[str]:
+    def arguments(self: Any, context: Context, folder: Path) -> list[str]:
         settings = properties(context.scene)
-        chosen = getattr(self, "capture") or (settings.source == "FOLDER" and settings.capture)
+        chosen = self.capture or (settings.source == "FOLDER" and settings.capture)
         if chosen:
             capture = user_path(chosen)
         elif settings.source == "SCENE":

@@ -26,7 +26,7 @@ class LAMP_MOCAP_PT_take(TakePanel):
         row.label(text=f"People: {len(members(take, PERSON))}", icon="ARMATURE_DATA")
         row.label(text=f"Cameras: {len(members(take, CAMERA))}", icon="CAMERA_DATA")
         if floor := members(take, FLOOR).get(0):
-            layout.prop(floor, "location", index=2, text="Floor Height")
+            layout.prop(floor, "location", index=2, text="Floor Height")  # type: ignore[arg-type]
         if properties(take).footage_folder:
             layout.prop(properties(take), "footage_folder")
         if notes := properties(take).notes.splitlines():

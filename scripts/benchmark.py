@@ -90,7 +90,8 @@ def _cpu_seconds():
 def _run(command):
     """Peak memory in MB. A small launcher stands between, as a child starts with its parent's peak."""
     launcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "import resource, subprocess, sys;"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     peak = int(subprocess.check_output([sys.executable, "-S", "-c", launcher, *command]))
@@ -117,9 +118,8 @@ def main():
         parser.error(f"no such area: {', '.join(unknown)}")
     if args.rows:
         return measure_area(args.areas[0], args.rows)
-    parts = [
-        f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}.\n"
-    ]
+    machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    parts = [f"{machine}, Python {platform.python_version()}.\n"]
     failed = []
     print(parts[0])
     for name in args.areas or AREAS:

@@ -41,9 +41,9 @@ def module(name):
     return importlib.import_module(f"{package}.{name}")
 
 root = module("addon.registration").ROOT
-for path in (path.relative_to(root) for folder in ("addon", "core") for path in (root / folder).rglob("[!_]*.py")):
-    if "training" not in path.parts and path.stem != "tflite_to_onnx":
-        module(".".join(path.with_suffix("").parts))
+for path in [*root.glob("addon/[!_]*.py"), *root.glob("core/**/[!_]*.py")]:
+    if path.parent.name != "training" and path.stem != "tflite_to_onnx":
+        module(".".join(path.relative_to(root).with_suffix("").parts))
 for wheel in (root / "wheels").glob("projectaria*"):
     import projectaria_tools.core.data_provider
 

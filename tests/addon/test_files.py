@@ -8,7 +8,7 @@ import pytest
 import lamp_mocap
 from lamp_mocap.addon.files import rate_of, write_blend
 from lamp_mocap.addon.scene import read_take
-from lamp_mocap.addon.takes import active_take, properties
+from lamp_mocap.addon.takes import active_take
 from lamp_mocap.core.capture import View
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.simulation.demo import demo_capture

@@ -52,7 +52,8 @@ def test_opening_a_file_or_disabling_ends_a_job(job, end):
 
 def test_a_worker_ends_when_blender_crashes(endless):
     script = (
-        "import os, sys; from lamp_mocap.core.processes import Command; job = Command(''); job.start(sys.argv[1:]);"
+        "import os, sys; from lamp_mocap.core.processes import Command;"
+        "job = Command(''); job.start(sys.argv[1:]);"
         "print(job._process.pid, job.folder, flush=True); os.kill(os.getpid(), 9)"
     )
     printed = subprocess.run([sys.executable, "-c", script, *endless], capture_output=True, text=True).stdout
