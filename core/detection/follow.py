@@ -23,6 +23,8 @@ SAME_SKELETON = 0.17
 # A find this near to the centre of a followed person's window, and of a like size, is that person.
 SAME_PLACE = 0.25
 MIN_WINDOW_PX = 24
+# With nobody or one person to follow, there is time to search this many times as much.
+IDLE_SEARCHES = {0: 4, 1: 2}
 # Where up may be in an image: the top, either side, the bottom.
 TURNS = np.array([(0.0, -1, 0), (-1, 0, 0), (1, 0, 0), (0, 1, 0)])
 _MIRROR = mirrored(KEYPOINT_NAMES)[:COCO]
@@ -34,7 +36,7 @@ class Memory:
 
     windows: Floats  # [P, 2, 3] in the world's axes, so that they stay on people when the camera turns
     up: Floats  # [3] in the world's axes, as stated or as people were last seen; zero if unknown
-    searches: int = 0
+    searches: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,11 @@ class Follower:
     def _search(self, picture: Picture, up: Floats, count: int, lost: list[Floats]) -> list[Floats]:
         """Windows that may hold people. The first frame is searched all over, and until it is known which
         way is up, each turn of the image is tried."""
-        due = int(count * self.detector.searches_per_frame)
-        turns = range(self.memory.searches, due)
-        self.memory.searches = due
+        done = self.memory.searches
+        self.memory.searches += self.detector.searches_per_frame * IDLE_SEARCHES.get(
+            len(self.memory.windows), 1
+        )
+        turns = range(int(done), int(self.memory.searches))
         if count == 0:
             ups = [up] if up.any() else TURNS
             batches = [[upright(ray, way, angle) for ray, angle in self._everywhere] for way in ups]

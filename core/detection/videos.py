@@ -112,7 +112,7 @@ def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], 
     job = _Job(footage, frames, turns, cache / "detections" / f"{key}.npz", memory)
     with suppress(InputError):  # missing or damaged: start again
         saved = read_npz(job.file)
-        job.memory = Memory(saved["windows"], saved["up"], int(saved["searches"]))
+        job.memory = Memory(saved["windows"], saved["up"], float(saved["searches"]))
         job.done, job.counts, job.keypoints = (
             len(saved["counts"]),
             saved["counts"].tolist(),
@@ -132,6 +132,7 @@ def _run(job: _Job, detector: Detector, knows_up: bool, stop: Event) -> None:
         if (now := time.monotonic()) > due or job.done == len(job.frames) or stop.is_set():
             _save(job)
             due = now + max(SAVE_EVERY_S, SAVE_SLOWDOWN * (time.monotonic() - now))
+    job.footage.release()
 
 
 def _save(job: _Job) -> None:

@@ -48,6 +48,9 @@ class Footage(ABC):
         height, width = self.frame(0).shape[:2]
         return width, height
 
+    def release(self) -> None:  # noqa: B027
+        """Free what decoding holds. Frames can still be read."""
+
     def times_of(self, numbers: Floats) -> Floats:
         """The times of frames as other tools number them."""
         last = len(self.times) - 1
@@ -127,6 +130,9 @@ class Video(Footage):
                 raise self._broken(f"is cut short or damaged at frame {self._index + 1}")
             self._index += 1
         return np.asarray(cv2.cvtColor(self._decoder.retrieve()[1], cv2.COLOR_BGR2RGB), np.uint8)
+
+    def release(self) -> None:
+        self._rewind()
 
     def _seek(self, index: int) -> None:
         """OpenCV seeks as if the rate were constant, so ask where it landed, and go back if need be."""
