@@ -10,10 +10,11 @@ from ..core.body.skeleton import JOINT_NAMES
 from ..core.quality.figure import Figure
 from ..core.quality.floor import lowest_level
 from ..core.quality.ground import Ground, Plane
+from ..core.retarget.humanoid import leg_length
 from ..core.take import Track
 from .armatures import key_track, read_track
 from .character_keys import key_figure
-from .characters import character_of, read_figure
+from .characters import Character, character_of, read_figure
 from .flag_list import Subject, flag_settings, flags_in
 from .ground import MeshGround, floor_plane
 from .placement import Placement, frame_rate, units_per_metre
@@ -22,6 +23,8 @@ from .takes import FLOOR, PERSON, members, placement_of
 
 # A character that stands this near to zero, or to its own origin's height, was meant to stand there.
 MEANT_LEVEL_M = 0.08
+# The shortest, a usual and the longest leg that is taken at its size.
+LEGS_M = (0.3, 0.85, 1.7)
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,12 @@ def read_stage(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> S
         placement, floor_object = placement_of(subject), members(subject, FLOOR).get(0)
         performers = _people(subject, placement, {track.person: track for track in known})
     else:
-        placement = Placement(0.0, frame_rate(scene), units_per_m=units_per_metre(scene))
-        performers, floor_object = [_character(subject, placement)], _present(scene, flags_in(subject).floor)
+        character = character_of(subject)
+        placement = Placement(0.0, frame_rate(scene), units_per_m=_units_per_metre(scene, character))
+        performers, floor_object = (
+            [_character(character, placement)],
+            _present(scene, flags_in(subject).floor),
+        )
     if floor_object:
         floor = floor_plane(floor_object, placement)
     elif isinstance(subject, Collection):
@@ -80,11 +87,17 @@ def _people(take: Collection, placement: Placement, known: dict[int, Track]) -> 
     return [performer(armature, track) for armature, track in tracks if track]
 
 
-def _character(armature: Object, placement: Placement) -> Performer:
-    character = character_of(armature)
+def _units_per_metre(scene: Scene, character: Character) -> float:
+    """The scene's, unless that would give the character legs that nobody has, as a BVH file in centimetres does."""
+    leg = leg_length(character.humanoid.joints) * character.armature.matrix_world.median_scale
+    shortest, usual, longest = LEGS_M
+    return units_per_metre(scene) if shortest < leg / units_per_metre(scene) < longest else leg / usual
+
+
+def _character(character: Character, placement: Placement) -> Performer:
     figure = read_figure(character, placement)
     return Performer(
-        armature, figure, character.joint_bones, lambda new: key_figure(character, new, placement)
+        character.armature, figure, character.joint_bones, lambda new: key_figure(character, new, placement)
     )
 
 

@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def load(args: argparse.Namespace) -> tuple["Take", Thresholds]:
-    from ..core.formats.result import read_result as read_motion
+    from ..core.formats.motions import read_motion
 
     take = read_motion(args.result)
     if args.floor is not None:

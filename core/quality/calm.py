@@ -50,9 +50,13 @@ def _without_pops(curves: Floats, pops: Bools, stride: int, spread: int) -> Floa
         steps = np.diff(curves[first:last], axis=0)
         excess = steps - median_filter(steps, (4 * stride + 1, 1), mode="mirror")
         excess[: start - first] = excess[stop - first - 1 :] = 0
-        removed = np.cumsum(excess, axis=0)
-        share = np.linspace(0, 1, last - first)[1:, None]
-        curves[first + 1 : last] += removed[-1] * share * share * (3 - 2 * share) - removed
+        removed = np.cumsum(np.pad(excess, ((1, 0), (0, 0))), axis=0)
+        share = np.linspace(0, 1, last - first)[:, None]
+        if start == 0 or stop == len(
+            curves
+        ):  # the end frames are the odd ones, as when a file opens on a T-pose
+            share[:] = start == 0
+        curves[first:last] += removed[-1] * share * share * (3 - 2 * share) - removed
     return curves
 
 

@@ -16,8 +16,11 @@ from .flags import FEET, Flag, flags_of
 from .ground import Ground, Plane, push_out, way_out
 from .limbs import NO_MOVE_M, ROUNDING_S, bend_toes, lift_hands, pose_legs, trunk_lift
 from .settings import FIXABLE, Thresholds
-from .signals import blurred, eased, grown, vector_envelope
+from .signals import blurred, eased, grown, lasting, vector_envelope
 from .stances import EASE_S, Feet, hold, holdable
+
+# The body's rise is carried evenly across this long without a stance, so that a jump keeps its arc.
+FLIGHT_S = 1.2
 
 
 @dataclass(frozen=True)
@@ -96,10 +99,7 @@ def _replant(faults: Faults, at_fault: Bools, sunk: Bools, within: Bools) -> tup
     held, contacts, step_lift = holdable(faults, wanted)
     faults = replace(faults, contacts=contacts)
     feet, stance = hold(faults, held), faults.stance
-    # The body rises or sinks with the feet that carry it, so that its knees bend as they did.
-    rise = (feet.shift[..., 2] * stance).sum(1) / stance.sum(1).clip(min=1)
-    rise = blurred(eased(rise, stance.any(1), figure.frames(EASE_S)), figure.frames(ROUNDING_S))
-    pelvis_shift = rise[:, None] * (0, 0, 1)
+    pelvis_shift = _rise(feet, stance)[:, None] * (0, 0, 1)
     for _ in range(4):  # a knee does not rise as far as the pelvis does
         placed = _swing(feet, pelvis_shift, stance, step_lift)
         changed = (norm(placed.shift) > NO_MOVE_M) | (abs(placed.turn - np.eye(3)).max((2, 3)) > NO_MOVE_M)
@@ -112,6 +112,14 @@ def _replant(faults: Faults, at_fault: Bools, sunk: Bools, within: Bools) -> tup
             break
         pelvis_shift = pelvis_shift + lift
     return posed, contacts
+
+
+def _rise(feet: Feet, stance: Bools) -> Floats:
+    """[T] the body rises or sinks with the feet that carry it, so that its knees bend as they did."""
+    frames, carried = feet.figure.frames, stance.any(1)
+    rise = eased((feet.shift[..., 2] * stance).sum(1) / stance.sum(1).clip(min=1), carried, frames(FLIGHT_S))
+    rise = eased(rise, ~lasting(~carried, frames(FLIGHT_S)), frames(EASE_S))
+    return blurred(rise, frames(ROUNDING_S))
 
 
 def _swing(feet: Feet, pelvis_shift: Floats, stance: Bools, step_lift: Floats) -> Feet:

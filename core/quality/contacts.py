@@ -19,6 +19,8 @@ from .signals import blurred, grown, lasting
 LOW_M = 0.03
 # It is planted if it moves slower than this, compared with the point that carries the body.
 STILL_M_S = 0.25
+# Past a walk, errors grow with the body's speed: so does the allowance, by this share of the excess.
+WALKING_M_S, RUNNING_SHARE = 1.5, 0.3
 # Slower than this is as still as can be told.
 AT_REST_M_S = 0.002
 # With no ground under it to vouch for it, as on stairs that the scene lacks, it must be this still.
@@ -90,10 +92,12 @@ def _touching(figure: Figure, heights: Floats, steps: Floats) -> Bools:
     speed, lowest = norm(velocity), heights.min(1, keepdims=True)
     upright = np.tile(standing(figure), 2) & (figure.turns[:, ANKLES * 2, 2, 1] > 0.3)
     level = np.where(upright & (lowest < Thresholds.support_m), lowest.clip(min=0), 0)  # a body may hover
-    low = (heights < level + LOW_M) & (abs(velocity[..., 2]) < RISING_M_S)
+    travel = norm(np.gradient(figure.joints[:, :1, :2], figure.time, axis=0))
+    haste = RUNNING_SHARE * (travel - WALKING_M_S).clip(min=0)
+    low = (heights < level + LOW_M) & (abs(velocity[..., 2]) < RISING_M_S + haste)
     steady = norm(after - before) < SLIDE_M_S2 * figure.step_s
     pace = _carrier(velocity, speed, low) * (steady & upright & (level < Thresholds.floating_m))[..., None]
-    touching = low & (np.minimum(norm(velocity - pace), speed) < STILL_M_S)
+    touching = low & (np.minimum(norm(velocity - pace), speed) < STILL_M_S + haste)
     raised = upright & (heights <= lowest + LOW_M) & (lowest >= Thresholds.support_m)
     return touching | np.column_stack([grown(raised[:, k], speed[:, k] < RAISED_STILL_M_S) for k in range(4)])
 

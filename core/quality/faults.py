@@ -7,13 +7,14 @@ from math import comb
 import numpy as np
 from scipy.ndimage import median_filter
 
-from ..arrays import Bools, Floats, norm, runs
+from ..arrays import Bools, Floats, norm
 from ..body.skeleton import JOINTS
-from .contacts import planted, standing
+from .contacts import planted
 from .figure import ANKLES, BALLS, Figure
 from .ground import Ground
 from .settings import Thresholds
 from .signals import lasting
+from .support import grounded_stances
 
 BODY_JOINTS = [joint for joint in range(JOINTS) if joint not in ANKLES + BALLS]
 # In place, the pelvis stays within the first of these, in leg lengths, while each foot runs back the second.
@@ -46,19 +47,15 @@ class Faults:
         return self.contacts[:, :2] | self.contacts[:, 2:]
 
     @cached_property
+    def joint_clearance(self) -> Floats:
+        """[T, 24] the height of each joint over the ground."""
+        return self.ground.probe(self.figure.joints)[0]
+
+    @cached_property
     def clearance(self) -> Floats:
-        """[T, 2] the height of each foot's lowest point over the ground."""
-        return self.ground.probe(self.figure.sole_points)[0].min(2)
-
-    @cached_property
-    def joint_depth(self) -> Floats:
-        """[T, 24] how deep each joint is in the ground."""
-        return (-self.ground.probe(self.figure.joints)[0]).clip(min=0)
-
-    @cached_property
-    def foot_depth(self) -> Floats:
-        """[T, 2] how deep each foot is in the ground, by its sole or its joints."""
-        return np.max([-self.clearance, self.joint_depth[:, ANKLES], self.joint_depth[:, BALLS]], 0)
+        """[T, 2] the height of each foot's lowest point over the ground: of its sole, or of its joints."""
+        soles = self.ground.probe(self.figure.sole_points)[0].min(2)
+        return np.min([soles, self.joint_clearance[:, ANKLES], self.joint_clearance[:, BALLS]], 0)
 
     @cached_property
     def in_place(self) -> bool:
@@ -87,13 +84,7 @@ class Faults:
     @cached_property
     def grounded(self) -> Bools:
         """[T, 2] stances that belong on the ground: not on an unseen step, nor dangling from a chair."""
-        grounded, upright = np.zeros_like(self.stance), standing(self.figure)
-        for side in range(2):
-            for start, stop in runs(self.stance[:, side]):
-                gaps = np.sort(self.clearance[start:stop, side])
-                hovers = upright[start:stop, side].any() and gaps[len(gaps) // 2] < self.thresholds.support_m
-                grounded[start:stop, side] = hovers or gaps[0] < self.thresholds.floating_m
-        return grounded
+        return grounded_stances(self.figure, self.stance, self.clearance, self.thresholds)
 
     @cached_property
     def floating(self) -> Floats:

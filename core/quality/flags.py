@@ -72,7 +72,7 @@ def inspect(figures: Sequence[Figure], ground: Ground, thresholds: Thresholds) -
 def flags_of(faults: Faults) -> Iterator[Flag]:
     """The flags that clean-up can fix."""
     figure, limits = faults.figure, faults.thresholds
-    body_depth = np.where(np.isin(range(len(JOINT_NAMES)), BODY_JOINTS), faults.joint_depth, 0)
+    body_depth = np.where(np.isin(range(len(JOINT_NAMES)), BODY_JOINTS), -faults.joint_clearance, 0)
     checks = [
         ("penetration", body_depth, JOINT_NAMES, limits.penetration_m),
         ("pop", faults.pops, JOINT_NAMES, limits.pop_m),
@@ -80,7 +80,7 @@ def flags_of(faults: Faults) -> Iterator[Flag]:
     ]
     for side, foot in enumerate(FEET):
         checks += [
-            ("penetration", faults.foot_depth[:, side, None], (foot,), limits.penetration_m),
+            ("penetration", -faults.clearance[:, side, None], (foot,), limits.penetration_m),
             ("sliding", faults.sliding[:, side, None], (foot,), limits.sliding_m_s),
             ("floating", faults.floating[:, side, None], (foot,), limits.floating_m),
         ]

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Bools, Floats, norm, unit
+from ..arrays import Bools, Floats, cross, norm, unit
 from ..body.kinematics import reach
 from ..body.skeleton import JOINT_NAMES
-from ..geometry.rotations import matrix_from_rotvec, rotvec_from_matrix
+from ..geometry.rotations import matrix_from_rotvec, rotate, rotvec_from_matrix
 from .faults import BODY_JOINTS
 from .figure import ANKLES, BALLS, HIPS, KNEES, SIDES, Figure
 from .ground import Ground, push_out
@@ -44,7 +44,7 @@ def pose_legs(feet: Feet, pelvis_shift: Floats, stance: Bools) -> Figure:
         pelvis_shift, goal = pelvis_shift + pull, goal - pull[:, None]
     goal *= np.where(stance, 1, (longest / norm(goal).clip(min=NO_MOVE_M)).clip(max=1))[..., None]
 
-    turns = _reaching(figure, (HIPS, KNEES, ANKLES), goal, figure.turns[:, HIPS][..., 0])
+    turns = _reaching(figure, (HIPS, KNEES, ANKLES), goal, np.array([[1, 0, 0], [1, 0, 0]]))
     for pair, turn in ((ANKLES, feet.turn), (BALLS, feet.toe_turn)):
         turned = abs(turn - np.eye(3)).max((2, 3), keepdims=True) > NO_MOVE_M
         turns[:, pair] = np.where(turned, turn @ turns[:, pair], turns[:, pair])
@@ -73,20 +73,25 @@ def lift_hands(figure: Figure, ground: Ground, frames: Bools) -> Figure:
     goal[..., :2] += (
         unit(goal[..., :2]) * ((kept_length - level) * (level / norm(arm)).clip(max=1) ** 2)[..., None]
     )
-    hinges = figure.turns[:, SHOULDERS][..., 1] * np.array([[-1], [1]])
+    hinges = np.array([[0, -1, 0], [0, 1, 0]])
     return figure.reposed(_reaching(figure, (SHOULDERS, ELBOWS, WRISTS), goal, hinges), figure.joints[:, 0])
 
 
 def _reaching(figure: Figure, chain: tuple[list[int], ...], goal: Floats, hinges: Floats) -> Floats:
-    """Global rotations with which each of two limbs spans its goal [T, 2, 3], and its end keeps its own."""
+    """Global rotations with which each of two limbs spans its goal [T, 2, 3], and its end keeps its own.
+    `hinges` [2, 3] are in the body frame."""
     turns = figure.turns.copy()
     for side, joints in enumerate(zip(*chain, strict=True)):
         top, middle, end = (figure.joints[:, joint] for joint in joints)
+        # The usual hinge counts only for a limb that hardly bends: rigs differ, and the motion shows their own.
+        bends = cross(unit(middle - top), unit(end - middle))
+        own = rotate(figure.turns[:, joints[0]].swapaxes(1, 2), bends).mean(0)
+        hinge = figure.turns[:, joints[0]] @ unit(own + np.sin(MIN_BEND_RAD) * hinges[side])
         moved = norm(goal[:, side] - (end - top)) > NO_MOVE_M
         # IK also swings an overstretched or knocked knee onto its hinge, so that too fades in.
         weight = eased(np.ones(len(figure)), moved, 2 * figure.frames(ROUNDING_S))
         rows, fading = weight > 0, ~moved[weight > 0]
-        changes = reach((middle - top)[rows], (end - middle)[rows], goal[rows, side], 4 * hinges[rows, side])
+        changes = reach((middle - top)[rows], (end - middle)[rows], goal[rows, side], 4 * hinge[rows])
         for joint, change in zip(joints, changes, strict=False):
             if fading.any():
                 share = weight[rows][fading, None]

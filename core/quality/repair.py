@@ -129,16 +129,11 @@ def _joined(take: Take, body: Track, parts: Sequence[Track]) -> Track:
     """One track of all the parts' rows, with the id and the proportions of `body`."""
     if not (parts := [_fitted(part, body.rest_points) for part in parts if len(part)]):
         return body[:0]
-    contacts = None
     if any(part.contacts is not None for part in parts):
         floor = take.floor_height
-        contacts = np.concatenate(
-            [estimate_contacts(p, floor) if p.contacts is None else p.contacts for p in parts]
-        )
-    time, poses, pelvis = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("time", "pose_rotvecs", "pelvis")
-    )
-    return Track(body.person, body.rest_points, time, poses, pelvis, contacts)[np.argsort(time)]
+        parts = [replace(p, contacts=estimate_contacts(p, floor)) if p.contacts is None else p for p in parts]
+    whole = replace(Track.join(parts), person=body.person)
+    return whole[np.argsort(whole.time)]
 
 
 def _fitted(track: Track, rest_points: Floats) -> Track:

@@ -32,7 +32,7 @@ THRESHOLD_HELP = {
     "penetration_m": "Flag a sole or a joint deeper than this under the ground",
     "sliding_m_s": "Flag a planted heel or ball that moves faster than this",
     "floating_m": "Flag a planted foot higher than this over the ground",
-    "support_m": "Take a foot planted higher than this to stand on something, and leave it there",
+    "support_m": "Take a foot that steps up by more than this to stand on something, and leave it there",
     "pop_m": "Flag a joint that leaves its path by more than this in one frame",
     "jitter_m": "Flag a joint that keeps shaking by more than this",
 }

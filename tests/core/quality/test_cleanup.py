@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from lamp_mocap.core.arrays import norm
 from lamp_mocap.core.body.skeleton import DEFAULT_REST, sole_level
 from lamp_mocap.core.body.soles import posed_soles
+from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.quality.cleanup import Scope, clean_take
 from lamp_mocap.core.quality.flags import find_flags
 from lamp_mocap.core.take import Track
@@ -99,6 +100,14 @@ def test_contacts_decide_what_is_held():
     assert changed(drifting, cleaned(drifting)).mean() > 0.9
 
 
+def test_a_slow_rise_is_floating_and_a_long_one_is_a_slope():
+    track = walker(12)
+    drifting = moved(track, np.outer(swell(track.time, 0, 12, 6), (0, 0, 0.15)))
+    assert abs(cleaned(drifting).pelvis - track.pelvis).max() < 0.03
+    climbing = moved(track, np.outer(track.time, (0, 0, 0.04)))
+    assert abs(cleaned(climbing).pelvis - climbing.pelvis)[track.time > 4].max() < 0.05
+
+
 def jump():
     still = posed(3, STANDING_M)
     return moved(still, np.outer((0.3 - 4.9 * (still.time - 1.5) ** 2).clip(min=0), (0, 0, 1)))
@@ -170,8 +179,6 @@ def test_tracks_of_a_few_frames(frames):
 
 
 def test_real_monocular_motion():
-    from lamp_mocap.core.formats.motions import read_motion
-
     take = read_motion(shared("data/motion/gvhmr_tennis/hmr4d_results.pt"))
     after = clean_take(take)
     assert_clean(take.tracks[0], after.tracks[0], take.floor_height)
