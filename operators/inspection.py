@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..addon import studies
 from ..addon.inspect_settings import redraw, shown, study
+from ..addon.settings import user_path
 from ..addon.takes import CAMERA, active_take, members, takes_in
 from ..core.errors import InputError
 from .base import JobOperator, Status, TakeOperator
@@ -24,7 +24,7 @@ def _other_takes(_: Any, context: Any) -> list[tuple[str, str, str]]:
 
 
 def _path(operator: Any) -> Path:
-    return Path(bpy.path.abspath(operator.filepath))
+    return user_path(operator.filepath)
 
 
 class CameraOperator(TakeOperator):
@@ -127,36 +127,32 @@ class LAMP_MOCAP_OT_remove_truth(TruthOperator):
         redraw()
 
 
-class LAMP_MOCAP_OT_write_report(TruthOperator, ExportHelper):
+class MetricsWriter(TruthOperator, ExportHelper):
+    bl_options = {"REGISTER"}
+    output = ""  # the argument of `write_outputs` that takes the path
+
+    def run(self, context: Context) -> None:
+        from ..addon.inspection import as_run
+        from ..core.analysis.runs import write_outputs
+
+        write_outputs([as_run(self.take(context))], **{self.output: _path(self)})
+        self.report({"INFO"}, f"Wrote {_path(self)}")
+
+
+class LAMP_MOCAP_OT_write_report(MetricsWriter):
     """Write one HTML page with the metrics, plots over time and pictures of the worst frames"""
 
     bl_idname = "lamp_mocap.write_report"
     bl_label = "Write Report"
-    bl_options = {"REGISTER"}
-    filename_ext = ".html"
-
-    def run(self, context: Context) -> None:
-        from ..addon.inspection import as_run
-        from ..core.analysis.runs import write_outputs
-
-        write_outputs([as_run(self.take(context))], report_path=_path(self))
-        self.report({"INFO"}, f"Wrote {_path(self)}")
+    filename_ext, output = ".html", "report_path"
 
 
-class LAMP_MOCAP_OT_write_table(TruthOperator, ExportHelper):
+class LAMP_MOCAP_OT_write_table(MetricsWriter):
     """Write every metric's value in each frame as a CSV table"""
 
     bl_idname = "lamp_mocap.write_table"
     bl_label = "Write Table"
-    bl_options = {"REGISTER"}
-    filename_ext = ".csv"
-
-    def run(self, context: Context) -> None:
-        from ..addon.inspection import as_run
-        from ..core.analysis.runs import write_outputs
-
-        write_outputs([as_run(self.take(context))], csv_path=_path(self))
-        self.report({"INFO"}, f"Wrote {_path(self)}")
+    filename_ext, output = ".csv", "csv_path"
 
 
 class LAMP_MOCAP_OT_look_through(CameraOperator):
@@ -174,23 +170,21 @@ class LAMP_MOCAP_OT_look_through(CameraOperator):
             view.view_perspective = "CAMERA"
 
 
-class LAMP_MOCAP_OT_render_overlay(CameraJobOperator):
+class LAMP_MOCAP_OT_render_overlay(CameraJobOperator, ExportHelper):
     """Write all cameras side by side, with their keypoints and the bodies, over the scene's frame range"""
 
     bl_idname = "lamp_mocap.render_overlay"
     bl_label = "Render Overlay Video"
     bl_options = set()
-    __annotations__ = {
-        "filepath": StringProperty(subtype="FILE_PATH", options={"SKIP_SAVE"}),
-        "check_existing": BoolProperty(default=True, options={"HIDDEN"}),
-    }
+    filename_ext = ".mp4"
 
     def invoke(self: Any, context: Any, event: Event) -> Status:
-        if self.filepath:
-            return super().invoke(context, event)
-        self.filepath, self.is_from_browser = f"{bpy.path.clean_name(self.take(context).name)}.mp4", True
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        self.is_from_browser = True
+        return ExportHelper.invoke(self, context, event)
+
+    def cancel(self, context: Context) -> None:
+        if hasattr(self, "job"):  # Blender also calls this when the file browser is closed
+            super().cancel(context)
 
     def execute(self, context: Context) -> Status:
         if getattr(self, "is_from_browser", False):

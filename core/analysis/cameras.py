@@ -4,6 +4,7 @@ A tracker leans towards a bad camera, so plain residuals blame the good ones too
 held against where the other cameras alone put each keypoint, and a turn and a delay are fitted to that.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,8 +23,9 @@ RAY_SIGMA_M, BODY_SIGMA_M = 0.02, 0.2  # of a good ray at the person, and of the
 TURN_SIGMA, LAG_SIGMA_S = 0.02, 0.05  # weak priors, for when people stand still
 NUDGE_S = 0.03  # half the span over which a delay's effect is measured
 STEPS = 6
+MEETING_SCALES_M = (1.0, 0.2)  # of the rounds that find where the rays meet
 # Smaller faults than these are within what a good calibration and a good detector leave.
-MIN_TURN_DEG, MIN_LAG_S = 0.75, 0.03
+MIN_TURN_DEG, MIN_LAG_S = 1.0, 0.03
 MIN_GAIN = 0.15  # the share of a camera's misfit that its turn and delay must explain
 MIN_RAYS = 120
 # Another camera is as good a suspect if correcting it would remove this much of the same misfit.
@@ -138,22 +140,35 @@ class _Bench:
                 (keypoints[..., 2] > 0) & ~np.isnan(direction[..., 0]) & view.camera.is_posed(when)[:, None]
             )
             self.rays.append(_Rays(view.camera, when, np.where(seen[..., None], direction, 0), 1.0 * seen))
-        self.pulls = [self._pull(rays) for rays in self.rays]
+        # The keypoints are first moved to where the rays meet, so that a poor track accuses no camera.
+        self.shift = np.zeros((len(time), len(LIMB_POINTS), 3))
+        tracked = [self.points(rays.time) for rays in self.rays]
+        for scale_m in MEETING_SCALES_M:
+            self._pull(tracked, scale_m)
+            self.shift = self.shift + _move(*self._total(views))[0]
+        self._pull(tracked, REJECT_M)
 
     def points(self, time: Floats) -> Floats:
         """[S, 12, 3] the sampled people's keypoints, each at its own time."""
         return np.concatenate([points_at(track, time[rows], LIMB_POINTS)[0] for track, rows in self.poses])
 
-    def _pull(self, rays: _Rays) -> tuple[Floats, Floats]:
-        """The normal equations [S, 12, 3, 3] and [S, 12, 3] by which a camera would move each keypoint."""
-        miss, direction, _ = rays.miss(self.points(rays.time), np.zeros(3), 0)
-        weight = (rays.seen / RAY_SIGMA_M**2 / (1 + dot(miss, miss) / REJECT_M**2))[..., None]
-        return weight[..., None] * _across(direction), weight * miss
+    def _pull(self, tracked: list[Floats], scale_m: float) -> None:
+        """Set up the normal equations [S, 12, 3, 3] and [S, 12, 3] by which each camera would move each
+        keypoint. Rays that miss by more than `scale_m` count for little."""
+        self.pulls = []
+        for rays, points in zip(self.rays, tracked, strict=True):
+            miss, direction, _ = rays.miss(points + self.shift, np.zeros(3), 0)
+            weight = (rays.seen / RAY_SIGMA_M**2 / (1 + dot(miss, miss) / scale_m**2))[..., None]
+            self.pulls.append((weight[..., None] * _across(direction), weight * miss))
+
+    def _total(self, views: Iterable[int]) -> tuple[Floats, Floats]:
+        stiffness, force = (np.sum(parts, 0) for parts in zip(*(self.pulls[v] for v in views), strict=True))
+        return stiffness, force
 
     def check_all(self, views: list[int]) -> list[CameraCheck]:
-        if not self.poses:
+        if not self.poses or len(views) < 2:
             return []
-        total = [sum(self.pulls[view][part] for view in views) for part in (0, 1)]
+        total = self._total(views)
         checks = (self._check(v, total[0] - self.pulls[v][0], total[1] - self.pulls[v][1]) for v in views)
         return [check for check in checks if check is not None]
 
@@ -163,8 +178,8 @@ class _Bench:
         used = (rays.seen > 0) & (np.trace(stiffness, axis1=-2, axis2=-1) > 1)
         if used.sum() < MIN_RAYS:
             return None
-        spread = np.linalg.inv(stiffness + np.eye(3) / BODY_SIGMA_M**2)
-        shift = rotate(spread, force)
+        shift, spread = _move(stiffness, force)
+        shift += self.shift
 
         def miss(turn: Floats, lag_s: float) -> tuple[Floats, Floats, Floats]:
             vectors, direction, depth = rays.miss(self.points(rays.time - lag_s) + shift, turn, lag_s)
@@ -190,6 +205,12 @@ class _Bench:
         miss_mm, turn_deg = 1e3 * float(np.median(norm(first))), float(np.degrees(norm(guess[:3])))
         explained = gain / max(costs[0], 0.1 * len(first))
         return CameraCheck(view, rays.camera.name, miss_mm, turn_deg, float(guess[3]), explained, gain)
+
+
+def _move(stiffness: Floats, force: Floats) -> tuple[Floats, Floats]:
+    """The solution of such normal equations, and its covariance."""
+    spread = np.linalg.inv(stiffness + np.eye(3) / BODY_SIGMA_M**2)
+    return rotate(spread, force), spread
 
 
 def _across(direction: Floats) -> Floats:
