@@ -43,9 +43,12 @@ class _Job:
     turns: Floats  # R_world_cam at each
     file: Path
     memory: Memory
-    done: int = 0
     counts: list[int] = field(default_factory=list)  # of people in each frame that is done
     keypoints: list[Floats] = field(default_factory=lambda: [np.zeros((0, KEYPOINTS, 3), np.float32)])
+
+    @property
+    def done(self) -> int:
+        return len(self.counts)
 
 
 def detect_people(
@@ -113,25 +116,25 @@ def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], 
     with suppress(InputError):  # missing or damaged: start again
         saved = read_npz(job.file)
         job.memory = Memory(saved["windows"], saved["up"], float(saved["searches"]))
-        job.done, job.counts, job.keypoints = (
-            len(saved["counts"]),
-            saved["counts"].tolist(),
-            [saved["keypoints"]],
-        )
+        job.counts, job.keypoints = saved["counts"].tolist(), [saved["keypoints"]]
     return job
 
 
 def _run(job: _Job, detector: Detector, knows_up: bool, stop: Event) -> None:
     follower = Follower(detector, job.footage.camera.lens, job.memory, knows_up)
     due = time.monotonic() + SAVE_EVERY_S
-    while job.done < len(job.frames) and not stop.is_set():
-        found = follower.step(job.footage.frame(int(job.frames[job.done])), job.turns[job.done], job.done)
+    for image in job.footage.frames(job.frames[job.done :].tolist()):
+        if stop.is_set():
+            break
+        found = follower.step(image, job.turns[job.done], job.done)
         job.keypoints.append(found.astype(np.float32))
         job.counts.append(len(found))
-        job.done += 1
-        if (now := time.monotonic()) > due or job.done == len(job.frames) or stop.is_set():
+        if (now := time.monotonic()) > due:
             _save(job)
             due = now + max(SAVE_EVERY_S, SAVE_SLOWDOWN * (time.monotonic() - now))
+    else:
+        job.counts += [0] * (len(job.frames) - job.done)
+    _save(job)
     job.footage.release()
 
 
@@ -139,7 +142,7 @@ def _save(job: _Job) -> None:
     job.keypoints = [np.concatenate(job.keypoints)]
     # A cache that cannot be written costs only the chance to resume.
     with suppress(InputError), replacing(job.file) as scratch:
-        np.savez(scratch, counts=job.counts, keypoints=job.keypoints[0], **vars(job.memory))
+        np.savez(scratch, counts=np.array(job.counts, int), keypoints=job.keypoints[0], **vars(job.memory))
 
 
 def _detections(job: _Job) -> Detections:

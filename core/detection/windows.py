@@ -18,8 +18,8 @@ GRID_PX = 8
 MAX_SEARCH_ANGLE = np.radians(50)
 # Neighbouring search windows start this share of a window apart.
 SEARCH_STRIDE = 0.7
-# The networks miss people in dim images, as a headset's often are. Those are brightened to this level.
-LIT_LEVEL, MAX_GAIN = 180.0, 8.0
+# The networks miss people in dim images, as a headset's often are. Their highlights are raised to this.
+LIT_LEVEL, MAX_GAIN = 200.0, 8.0
 
 
 def rays_through(window: Floats, places: Floats) -> Floats:
@@ -88,7 +88,7 @@ class Picture:
         grid = np.nan_to_num((grid + 0.5) / 2**level - 0.5, nan=-3e4).clip(-3e4, 3e4).astype(np.float32)
         dense = cv2.resize(grid, None, fx=GRID_PX, fy=GRID_PX)[GRID_PX:, GRID_PX:][:side, :side]
         cut = cv2.remap(self._halved(level), dense[..., 0], dense[..., 1], cv2.INTER_LINEAR)
-        gain = LIT_LEVEL / np.clip(np.percentile(cut[::4, ::4, 1], 95), LIT_LEVEL / MAX_GAIN, LIT_LEVEL)
+        gain = LIT_LEVEL / np.clip(np.percentile(cut[::4, ::4], 99.5), LIT_LEVEL / MAX_GAIN, LIT_LEVEL)
         return np.asarray(cv2.convertScaleAbs(cut, alpha=gain), np.uint8)
 
     def _halved(self, times: int) -> Image:

@@ -98,8 +98,10 @@ def _open(path: Path) -> Any:
     try:
         from projectaria_tools.core import data_provider
     except ImportError as error:
-        remedy = "Use Blender 4.2 to 5.0, or `pip install --no-deps projectaria-tools` on Python 3.11 or 3.12"
-        cause = "needs projectaria-tools, which is not installed and has no build for Python 3.13"
+        remedy = "Use Blender 4.2 to 5.0 on Linux or macOS, or `pip install --no-deps projectaria-tools`"
+        cause = (
+            "needs projectaria-tools 2, which is not installed, and is not built for Windows or Python 3.13"
+        )
         raise InputError(path, cause, remedy) from error
     if (recording := data_provider.create_vrs_data_provider(str(path))) is None:
         raise RuntimeError("it cannot be opened")

@@ -2,7 +2,8 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats
 from ..capture import Camera
 from ..errors import InputError
+from ..geometry.timing import SAME_TIME_S
 from .clocks import numbers_in_names, times_of_numbers
 from .limits import MAX_IMAGE_SIDE_PX, check_limit
 from .text import natural_order, reading
@@ -27,6 +29,10 @@ VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mts", ".mpg
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 # Decoding this many frames costs about as much as a seek.
 MAX_SKIP_FRAMES = 40
+
+
+class PastTheEnd(InputError):
+    """A video that was trimmed without encoding it again lists frames after its end."""
 
 
 class Footage(ABC):
@@ -66,7 +72,14 @@ class Footage(ABC):
 
     def frame_at(self, time: float) -> Image | None:
         index = self.index_at(time)
-        return None if index is None else self.frame(index)
+        with suppress(PastTheEnd):
+            return None if index is None else self.frame(index)
+        return None
+
+    def frames(self, indices: Iterable[int]) -> Iterator[Image]:
+        """The frames at increasing indices, for as long as there are any."""
+        with suppress(PastTheEnd):
+            yield from map(self.frame, indices)
 
 
 def open_footage(camera: Camera) -> Footage:
@@ -127,8 +140,9 @@ class Video(Footage):
             self._seek(index)
         while self._index < index:
             if not self._decoder.grab():
-                raise self._broken(f"is cut short or damaged at frame {self._index + 1}")
-            self._index += 1
+                self._index = len(self.times)
+                raise PastTheEnd(self.path, f"ends before frame {index}", "Copy it again if it should not")
+            self._index = max(self._index + 1, self._stamped_index())
         return np.asarray(cv2.cvtColor(self._decoder.retrieve()[1], cv2.COLOR_BGR2RGB), np.uint8)
 
     def release(self) -> None:
@@ -141,18 +155,25 @@ class Video(Footage):
         for margin in (0, 8, 64, 512):
             if index > margin:
                 self._decoder.set(cv2.CAP_PROP_POS_MSEC, self.times[index - margin] * 1000)
-                if self._decoder.grab():
-                    landed = (self._decoder.get(cv2.CAP_PROP_POS_MSEC) - self._first_stamp_ms) / 1000
-                    self._index = int(abs(self.times - self.times[0] - landed).argmin())
-                    if 0 < self._index <= index:  # the last frames of an AVI file have no stamp
-                        return
+                self._index = self._stamped_index() if self._decoder.grab() else 0
+                if 0 < self._index <= index:  # the last frames of an AVI file have no stamp
+                    return
         self._rewind()
 
+    def _stamped_index(self) -> int:
+        """Of the frame that was decoded last. Counting would go wrong where one cannot be decoded."""
+        import cv2
+
+        stamp = (self._decoder.get(cv2.CAP_PROP_POS_MSEC) - self._delay_ms) / 1000
+        return int(np.searchsorted(self.times, stamp - SAME_TIME_S))
+
     @cached_property
-    def _first_stamp_ms(self) -> float:
+    def _delay_ms(self) -> float:
         """An AVI file stamps frames as they are decoded, which may be a few frames late."""
         import cv2
 
+        if self.path.suffix.lower() != ".avi":
+            return 0.0
         decoder = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
         return decoder.get(cv2.CAP_PROP_POS_MSEC) if decoder.grab() else 0.0
 
@@ -201,7 +222,10 @@ class ImageSequence(Footage):
         file = self.files[index]
         with reading(file, "an image"):
             data = np.fromfile(file, np.uint8)  # OpenCV cannot open accented paths on Windows
-        if not len(data) or (image := cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)) is None:
+        image = None
+        with suppress(cv2.error):  # an empty file, or an image past OpenCV's limit
+            image = cv2.imdecode(data, cv2.IMREAD_COLOR_RGB)
+        if image is None:
             raise InputError(file, "is cut short, or is not an image", "Copy it again, or remove it")
         if index and image.shape[1::-1] != self.size:
             raise InputError(

@@ -138,12 +138,12 @@ def offsets_from_lights(cameras: Sequence[Camera], progress: Progress) -> Floats
 
 def _toggles(footage: Footage, progress: Progress) -> tuple[Floats, Floats]:
     """When the lights came on, and when they went off, on the capture's clock and to a part of a frame."""
-    time = footage.times + footage.camera.time_offset_s
-    light = np.empty(len(time))
-    for index in range(len(time)):
+    time, levels = footage.times + footage.camera.time_offset_s, []
+    for index, image in enumerate(footage.frames(range(len(time)))):
         if index % 30 == 0:
             progress("Looking for the lights", index / len(time))
-        light[index] = footage.frame(index)[::16, ::16].mean() + 4  # darkness is noisy
+        levels.append(image[::16, ::16].mean())
+    light = np.array(levels) + 4  # darkness is noisy
     reach = max(2, int(np.searchsorted(time, time[0] + TOGGLE_S)))
     change = np.log(light[reach:] / light[:-reach])
     found: tuple[list[float], list[float]] = ([], [])

@@ -59,10 +59,10 @@ def models(tmp_path):
 
 @pytest.fixture
 def image():
-    """RGB: a red, a green and a blue spot on dark blue."""
+    """RGB: a red, a green and a blue spot on blue."""
     y, x = np.indices((640, 640))
     spots = np.exp(-((x[..., None] - SPOTS[:, 0]) ** 2 + (y[..., None] - SPOTS[:, 1]) ** 2) / 200)
-    return (spots * (250, 250, 200) + (0, 0, 50)).astype(np.uint8)
+    return (spots * (250, 250, 55) + (0, 0, 200)).astype(np.uint8)
 
 
 def detect(tmp_path, image, **options):

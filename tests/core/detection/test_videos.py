@@ -15,6 +15,7 @@ from lamp_mocap.core.formats.native import write_capture
 from lamp_mocap.core.formats.options import CaptureOptions
 from lamp_mocap.core.geometry.lens import Lens
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rigid
+from lamp_mocap.core.geometry.trajectory import Trajectory
 from support import shared
 from support.inputs import AS_WRITTEN
 
@@ -36,8 +37,8 @@ def save(folder, camera, images, states_up=True):
         (folder / "capture.toml").write_text((folder / "capture.toml").read_text().replace('up = "z"', ""))
 
 
-def detect(folder, cache, **more):
-    return read_capture(folder, CaptureOptions(cache=cache, online=False, settle=False), **more).views[0]
+def detect(folder, cache):
+    return read_capture(folder, CaptureOptions(cache=cache, online=False, settle=False)).views[0]
 
 
 def misses_degrees(view, time):
@@ -61,18 +62,20 @@ def test_it_finds_the_three_people_and_their_feet_and_nobody_else(tmp_path, cach
 
 
 @pytest.mark.parametrize("states_up", [True, False])
-def test_it_finds_people_at_the_side_of_a_grey_fisheye_that_lies_on_its_side(tmp_path, cache, states_up):
+def test_it_follows_people_in_a_dim_grey_fisheye_that_lies_on_its_side_and_turns(tmp_path, cache, states_up):
     view, images = sample()
     lens = Lens("kannala-brandt", (1280, 960), (560, 560), (639.5, 479.5), (0.03, -0.02))
-    turn = matrix_from_rotvec(np.radians([0, 25, 0])) @ matrix_from_rotvec(np.radians([0, 0, 90]))
-    grid = np.stack(np.meshgrid(np.arange(0.0, 1280, 4), np.arange(0.0, 960, 4)), -1) + 1.5
-    source = np.nan_to_num(view.camera.lens.project(lens.unproject(grid) @ turn.T), nan=-9e3)
-    source = cv2.resize(source.astype(np.float32), lens.size)
-    grey = cv2.remap(
-        cv2.blur(cv2.cvtColor(images[0], cv2.COLOR_RGB2GRAY), (3, 3)), source, None, cv2.INTER_LINEAR
+    turns = matrix_from_rotvec(np.radians([(0, 25, 0), (10, -5, 0)])) @ matrix_from_rotvec(
+        np.radians([0, 0, 90])
     )
-    save(tmp_path, Camera("side", lens, view.camera.T_rig_cam @ rigid(turn, np.zeros(3))), [grey], states_up)
-    assert (misses_degrees(detect(tmp_path, cache), 0) < 0.6).sum() >= 2
+    rays = lens.unproject(np.stack(np.meshgrid(np.arange(0.0, 1280, 4), np.arange(0.0, 960, 4)), -1) + 1.5)
+    grey, frames = cv2.blur(cv2.cvtColor(images[0], cv2.COLOR_RGB2GRAY), (3, 3)) // 3, []
+    for turn in turns:
+        source = np.nan_to_num(view.camera.lens.project(rays @ turn.T), nan=-9e3).astype(np.float32)
+        frames.append(cv2.remap(grey, cv2.resize(source, lens.size), None, cv2.INTER_LINEAR))
+    path = Trajectory.from_poses(np.arange(2) / 30, view.camera.T_rig_cam @ rigid(turns, np.zeros(3)))
+    save(tmp_path, Camera("side", lens, np.eye(4), path), frames, states_up)
+    assert (misses_degrees(detect(tmp_path, cache), 1 / 30) < 0.6).sum() >= 2
 
 
 def test_a_cancelled_run_goes_on_where_it_was_and_a_repeated_one_does_nothing(tmp_path, cache, monkeypatch):

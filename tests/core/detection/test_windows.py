@@ -25,7 +25,7 @@ def test_places_and_rays_are_inverse_and_the_top_is_up(x, y, u, v, angle):
 
 @pytest.mark.parametrize(("lens", "spot", "angle"), [(FISHEYE, (740, 330), 0.4), (PHONE, (300, 1400), 0.3)])
 def test_a_spot_in_a_sideways_window_leads_back_to_its_pixel(lens, spot, angle):
-    image = cv2.circle(np.zeros((*lens.size[::-1], 3), np.uint8), spot, 6, (255, 255, 255), -1)
+    image = cv2.circle(np.full((*lens.size[::-1], 3), (0, 0, 255), np.uint8), spot, 6, (255, 255, 255), -1)
     window = upright(lens.unproject(np.add(spot, (-40.0, 25))), np.array([1.0, 0, 0]), angle)
     cut = Picture(image, lens).cut(window, 256)[..., 0].astype(float)
     place = (np.indices(cut.shape)[::-1] * cut).sum((1, 2)) / cut.sum()
@@ -47,3 +47,11 @@ def test_soft_argmax_finds_a_peak_between_cells_and_keeps_the_guess_on_a_cold_ma
     places, peaks = soft_argmax(logits, np.array([[21.5, 40.0], [10, 10]]) / 64)
     np.testing.assert_allclose(places * 64, [[20.3, 40.6], [10, 10]], atol=0.05)
     assert peaks[0] > 0.9 and peaks[1] < 0.01
+
+
+def test_a_dim_window_is_brightened_but_a_lit_figure_on_a_dark_stage_is_not():
+    window = upright(np.array([0, 0, 1.0]), np.array([0, -1.0, 0]), 0.2)
+    image = np.full((1920, 1080, 3), 30, np.uint8)
+    assert Picture(image, PHONE).cut(window, 64).min() == 200
+    image[900:1020, 510:570] = 220
+    assert np.median(Picture(image, PHONE).cut(window, 64)) == 30

@@ -43,6 +43,16 @@ def test_a_trimmed_video_starts_where_it_was_trimmed():
     )
 
 
+def test_a_video_trimmed_at_its_end_stops_there(tmp_path):
+    data = bytearray((VIDEOS / "trimmed.mp4").read_bytes())
+    duration = data.index(b"elst") + 12  # in its edit list, in ms
+    data[duration : duration + 4] = (2000).to_bytes(4)
+    (tmp_path / "short.mp4").write_bytes(data)
+    video = footage(tmp_path / "short.mp4")
+    assert list(map(number, video.frames(range(len(video.times))))) == list(range(9, 69))
+    assert video.frame_at(2.3) is None and number(video.frame_at(1.9)) == 66
+
+
 def test_a_video_with_a_rotation_tag_comes_as_it_was_calibrated():
     stored = footage(VIDEOS / "turned.mp4").frame(5)
     shown = footage(VIDEOS / "turned.mp4", replace(LENS, size=(48, 64))).frame(5)
