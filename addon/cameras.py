@@ -26,11 +26,10 @@ KEY_RATE_HZ = 120
 def build_cameras(take: Collection, cameras: Sequence[Camera], placement: Placement) -> list[str]:
     """Returns a note on the lenses that Blender cannot follow, if there are any."""
     rigs: dict[int, Object] = {}
-    misses = []
+    errors = {}
     for index, camera in enumerate(cameras):
         data = bpy.data.cameras.new(camera.name)
-        if (error := _set_true_lens(data, camera.lens)) > TOLERANCE_PX:
-            misses.append(f"{camera.name} by {error:.1f} px")
+        errors[camera.name] = _set_true_lens(data, camera.lens)
         data.display_size = (0.3 if camera.trajectory is None else 0.08) * placement.units_per_m
         data.clip_start, data.clip_end = 0.02 * placement.units_per_m, 1000 * placement.units_per_m
         obj = new_object(take, camera.name, data, CAMERA, index)
@@ -45,8 +44,10 @@ def build_cameras(take: Collection, cameras: Sequence[Camera], placement: Placem
             pose[:3, 3] *= placement.units_per_m
         obj.rotation_mode = "QUATERNION"
         obj.matrix_basis = Matrix(pose.tolist())
-    note = f"At worst, Blender's lenses miss {', '.join(misses)}. Tracking and overlays use the exact ones."
-    return [note] if misses else []
+    worst = max(errors, key=errors.__getitem__, default="")
+    if not errors or errors[worst] <= TOLERANCE_PX:
+        return []
+    return [f"Blender renders lenses up to {errors[worst]:.1f} px off ({worst}). Tracking is not affected."]
 
 
 def _set_true_lens(camera: bpy.types.Camera, lens: Lens) -> float:

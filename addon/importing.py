@@ -51,6 +51,9 @@ def delete_take(collection: Collection) -> None:
 def _frame_views(take: Take, placement: Placement) -> None:
     low, high = np.percentile(np.concatenate([track.pelvis for track in take.tracks]), (2, 98), axis=0)
     for area in bpy.context.screen.areas if bpy.context.screen else ():
+        if area.ui_type == "TIMELINE" and not bpy.app.background:
+            with bpy.context.temp_override(area=area, region=area.regions[-1]):
+                bpy.ops.action.view_all()
         view = getattr(area.spaces.active, "region_3d", None)
         if view and view.view_perspective != "CAMERA":
             view.view_location = placement.to_scene((low + high) / 2)

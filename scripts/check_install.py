@@ -8,8 +8,9 @@ has none of our dependencies.
 """
 
 import argparse
-import importlib.util
+import importlib.metadata
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -30,7 +31,7 @@ from lamp_mocap.core.simulation.demo import demo_capture
 PYTHON = "{}.{}".format(*sys.version_info)
 MAX_PELVIS_ERROR_M = 0.25
 IN_BLENDER = """
-import importlib, pathlib, sys, bpy
+import importlib.util, pathlib, sys, bpy
 archive, keypoints, footage, result = sys.argv[1:]
 assert not importlib.util.find_spec("scipy") and not importlib.util.find_spec("lamp_mocap")
 bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
@@ -60,7 +61,8 @@ def run(*command, folder):
     """In `folder`, with a Blender profile there, and with nothing that could lead back to the checkout."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("PYTHON")}
     environment["BLENDER_USER_RESOURCES"] = str(folder / "profile")
-    subprocess.run(command, cwd=folder, env=environment, check=True, timeout=900)
+    if status := subprocess.run(command, cwd=folder, env=environment, timeout=900).returncode:
+        sys.exit(f"{command[0].name} ended with status {status}")
 
 
 def write_captures(folder):
@@ -85,13 +87,20 @@ def compare(result, truth, label):
     print(f"{label}: installed, and tracked {len(truth.tracks)} people", flush=True)
 
 
+def link_with_requirements(name, libraries):
+    """Lend an installed package to another environment: bpy is too large to install again."""
+    package = importlib.metadata.distribution(name)
+    for top in {file.parts[0] for file in package.files} - {"..", "__pycache__"}:
+        if not (libraries / top).exists():
+            (libraries / top).symlink_to(package.locate_file(top))
+    for requirement in package.requires or ():
+        if ";" not in requirement:
+            link_with_requirements(re.match(r"[\w.-]+", requirement)[0], libraries)
+
+
 def check_zip(archive, folder, truth):
     venv.create(folder / "venv", symlinks=True)
-    libraries = folder / f"venv/lib/python{PYTHON}/site-packages"
-    for name in ("bpy", "numpy"):  # what Blender itself comes with
-        source = Path(*importlib.util.find_spec(name).submodule_search_locations)
-        for each in (source, source.with_suffix(".libs")):
-            (libraries / each.name).symlink_to(each)
+    link_with_requirements("bpy", folder / f"venv/lib/python{PYTHON}/site-packages")
     archive = archive.resolve() if archive else build_zips.build("linux-x64", PYTHON, folder)
     captures = (folder / "keypoints", folder / "footage")
     run(folder / "venv/bin/python", "-c", IN_BLENDER, archive, *captures, "result.npz", folder=folder)

@@ -1,6 +1,6 @@
 """Check what needs a real window: Esc, undo, and opening a file during a job. It also takes the screenshots.
 
-    blender --enable-event-simulate --python scripts/check_window.py [-- PICTURE_FOLDER]
+    blender --enable-event-simulate --python scripts/check_window.py [-- docs/images]
 
 See tests/support/window.py for what it needs.
 """
@@ -59,15 +59,15 @@ def steps():
         yield from interrupted(interruption)
 
     yield from window.open_sidebar(expand=["LAMP_MOCAP_PT_reading", "LAMP_MOCAP_PT_tracker"])
-    yield from window.screenshot(PICTURES / "options.png")
-    bpy.ops.wm.read_homefile()
+    yield from window.screenshot(PICTURES / "sidebar-options.jpg", sidebar_only=True)
+    yield from open_file(None)
     yield from window.open_sidebar(collapse=["LAMP_MOCAP_PT_reading", "LAMP_MOCAP_PT_tracker"])
+    yield from window.heighten_timeline()
     for message in ("Empty", "Something to undo"):
         with window.in_viewport():
             bpy.ops.ed.undo_push(message=message)
     window.start(bpy.ops.lamp_mocap.load_demo)
     yield from window.key("Z", ctrl=True)
-    yield from window.screenshot(PICTURES / "progress.png")
     yield from window.wait()
     assert takes() == ["Demo"], "an undo during the job lost its result"
     yield from window.key("Z", ctrl=True)
@@ -75,8 +75,8 @@ def steps():
     yield from window.key("Z", ctrl=True, shift=True)
     assert takes() == ["Demo"]
     bpy.context.scene.frame_set(60)
-    yield from window.screenshot(PICTURES / "take.png")
-    print("window: 5 passed, 0 failed")
+    yield from window.screenshot(PICTURES / "sidebar-take.jpg")
+    print("Every check in the window passed.")
 
 
 window.run(steps())

@@ -7,8 +7,9 @@ import pytest
 
 import lamp_mocap
 from lamp_mocap.addon.files import rate_of, write_blend
+from lamp_mocap.addon.flag_list import flags_in
 from lamp_mocap.addon.scene import read_take
-from lamp_mocap.addon.takes import active_take
+from lamp_mocap.addon.takes import active_take, properties
 from lamp_mocap.core.capture import View
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.simulation.demo import demo_capture
@@ -67,3 +68,22 @@ def test_an_unwritable_path_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"take\.blend: cannot be written"):
         write_blend(walking_take(), tmp_path / "file" / "take.blend")
+
+
+def test_version_1_still_opens_whole():
+    """The file was saved by Blender 4.2, with most of the mesh deleted. Never save it again."""
+    take = open_take(VERSION_1)
+    (track,), (view,) = take.tracks, take.views
+    assert np.allclose(track.time * 30, [0, 1, 2, 3, 8, 9, 10, 11], atol=1e-4)
+    assert np.allclose(track.joints[5, 20], (-0.92389, 0.51319, 0.87796), atol=1e-4)
+    assert track.contacts.shape == (8, 4) and take.notes == ("A note.",) and len(take.point_cloud) == 3
+    assert np.allclose(view.detections.keypoints[0, 0], (247.977, 141.973, 0.739), atol=1e-3)
+    assert view.camera.lens.model == "fisheye624" and take.owners[0][-3:].tolist() == [1, 2, -1]
+    assert len(flags_in(active_take(bpy.context)).entries) == len(bpy.context.scene.timeline_markers) == 4
+
+
+def test_a_newer_take_is_refused():
+    open_take(VERSION_1)
+    properties(active_take(bpy.context)).version = 2
+    with pytest.raises(InputError, match=r"version 2.*Update"):
+        read_take(active_take(bpy.context))

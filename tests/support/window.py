@@ -130,10 +130,23 @@ def click(x, y):
         yield 0.2
 
 
-def screenshot(path):
-    """The whole screen, as .png or .jpg. Blender's own screenshots are black on a virtual screen."""
+def heighten_timeline(pixels=70):
+    """Drag its top edge up: at its usual height it has no room for markers."""
+    edge = {"x": viewport().width // 2, "y": viewport().y - 2}
+    for _ in range(2):
+        main_window().event_simulate("MOUSEMOVE", "NOTHING", **edge)
+        yield 0.3
+    with bpy.context.temp_override(window=main_window()):
+        bpy.ops.screen.area_move(**edge, delta=pixels)
+    yield 0.3
+
+
+def screenshot(path, sidebar_only=False):
+    """The whole screen or the sidebar, as .png or .jpg. Blender's own are black on a virtual screen."""
     for area in main_window().screen.areas:
         area.tag_redraw()
     yield 1
     yield 0.5
-    subprocess.run(["scrot", "--overwrite", "--quality", "80", str(path)], check=True)
+    bar = region("UI")
+    crop = ["--autoselect", f"{bar.x},{main_window().height - bar.y - bar.height},{bar.width},{bar.height}"]
+    subprocess.run(["scrot", "--overwrite", "--quality", "80", *crop * sidebar_only, str(path)], check=True)
