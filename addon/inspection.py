@@ -25,7 +25,8 @@ from .scene import read_take
 from .studies import analyzed, forget
 from .takes import CAMERA, PERSON, active_take, members, placement_of
 
-FRAMING_M = 4.5  # how far from a person the viewport stands after a jump
+# After a jump the viewport stands this far from the person, and reaches about this far above and below them.
+FRAMING_M, HALF_VIEW_M = 4.5, 1.8
 SLACK_S = 0.5  # a finding's range is solved again with this much on either side
 
 
@@ -111,7 +112,10 @@ def jump_to_finding(context: Context) -> None:
             if area.type == "VIEW_3D":
                 view = area.spaces.active.region_3d
                 view.view_perspective = "PERSP"
-                view.view_location = placement.to_scene(np.array(finding.place))
+                # The person stands in the middle of what the camera view leaves free.
+                drop_m = shown(scene).picture * shown(scene).picture_size * HALF_VIEW_M
+                up = np.array(view.view_rotation.to_matrix())[:, 1]
+                view.view_location = placement.to_scene(finding.place - drop_m * up)
                 view.view_distance = FRAMING_M * placement.units_per_m
             elif area.type == "DOPESHEET_EDITOR" and not bpy.app.background:
                 _scroll_to_playhead(context, window, area)

@@ -17,7 +17,7 @@ from .inspect_settings import study
 from .inspection import set_truth
 from .scene import build_take, read_take
 from .studies import analyzed, inspection_of
-from .takes import placement_of
+from .takes import FLOOR, members, placement_of
 
 
 def exclude(collection: Collection, camera: str, person: int | None, frames: tuple[int, int] | None) -> None:
@@ -67,6 +67,8 @@ def build_beside(original: Collection | None, solved: Take) -> Collection:
         return collection
     before = analyzed(original).inspection
     check(collection := build_take(replace(solved, name=f"{original.name} Again"), placement_of(original)))
+    if members(original, FLOOR):  # two floors at one height would flicker
+        members(collection, FLOOR)[0].hide_set(True)
     # A range may have no truth in it, and a solution may be too far from the original to compare.
     if before is not None:
         with suppress(InputError):

@@ -4,7 +4,6 @@ A tracker leans towards a bad camera, so plain residuals blame the good ones too
 held against where the other cameras alone put each keypoint, and a turn and a delay are fitted to that.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,7 +22,7 @@ RAY_SIGMA_M, BODY_SIGMA_M = 0.02, 0.2  # of a good ray at the person, and of the
 TURN_SIGMA, LAG_SIGMA_S = 0.02, 0.05  # weak priors, for when people stand still
 NUDGE_S = 0.03  # half the span over which a delay's effect is measured
 STEPS = 6
-MEETING_SCALES_M = (1.0, 0.2)  # of the rounds that find where the rays meet
+MEETING_SCALES_M = (1.0, 0.2, REJECT_M)  # in each round, rays that miss by more count for little
 # Smaller faults than these are within what a good calibration and a good detector leave.
 MIN_TURN_DEG, MIN_LAG_S = 1.0, 0.03
 MIN_GAIN = 0.15  # the share of a camera's misfit that its turn and delay must explain
@@ -140,36 +139,26 @@ class _Bench:
                 (keypoints[..., 2] > 0) & ~np.isnan(direction[..., 0]) & view.camera.is_posed(when)[:, None]
             )
             self.rays.append(_Rays(view.camera, when, np.where(seen[..., None], direction, 0), 1.0 * seen))
-        # The keypoints are first moved to where the rays meet, so that a poor track accuses no camera.
-        self.shift = np.zeros((len(time), len(LIMB_POINTS), 3))
-        tracked = [self.points(rays.time) for rays in self.rays]
-        for scale_m in MEETING_SCALES_M:
-            self._pull(tracked, scale_m)
-            self.shift = self.shift + _move(*self._total(views))[0]
-        self._pull(tracked, REJECT_M)
 
     def points(self, time: Floats) -> Floats:
         """[S, 12, 3] the sampled people's keypoints, each at its own time."""
         return np.concatenate([points_at(track, time[rows], LIMB_POINTS)[0] for track, rows in self.poses])
 
-    def _pull(self, tracked: list[Floats], scale_m: float) -> None:
-        """Set up the normal equations [S, 12, 3, 3] and [S, 12, 3] by which each camera would move each
-        keypoint. Rays that miss by more than `scale_m` count for little."""
-        self.pulls = []
-        for rays, points in zip(self.rays, tracked, strict=True):
-            miss, direction, _ = rays.miss(points + self.shift, np.zeros(3), 0)
-            weight = (rays.seen / RAY_SIGMA_M**2 / (1 + dot(miss, miss) / scale_m**2))[..., None]
-            self.pulls.append((weight[..., None] * _across(direction), weight * miss))
-
-    def _total(self, views: Iterable[int]) -> tuple[Floats, Floats]:
-        stiffness, force = (np.sum(parts, 0) for parts in zip(*(self.pulls[v] for v in views), strict=True))
-        return stiffness, force
-
     def check_all(self, views: list[int]) -> list[CameraCheck]:
         if not self.poses or len(views) < 2:
             return []
-        total = self._total(views)
-        checks = (self._check(v, total[0] - self.pulls[v][0], total[1] - self.pulls[v][1]) for v in views)
+        chosen = [self.rays[view] for view in views]
+        parts = zip(*(rays.miss(self.points(rays.time), np.zeros(3), 0)[:2] for rays in chosen), strict=True)
+        miss, direction = map(np.stack, parts)
+        seen, across, shift = np.stack([rays.seen for rays in chosen]), _across(direction), np.zeros(3)
+        # Each camera's normal equations for moving the keypoints. A ray is weighed by how far it is from
+        # where the rays meet, not from the track, so that a poor track accuses no camera.
+        for scale_m in MEETING_SCALES_M:
+            left = miss - rotate(across, shift)
+            weight = (seen / RAY_SIGMA_M**2 / (1 + dot(left, left) / scale_m**2))[..., None]
+            stiffness, force = weight[..., None] * across, weight * miss
+            shift = _move(stiffness.sum(0), force.sum(0))[0]
+        checks = map(self._check, views, stiffness.sum(0) - stiffness, force.sum(0) - force)
         return [check for check in checks if check is not None]
 
     def _check(self, view: int, stiffness: Floats, force: Floats) -> CameraCheck | None:
@@ -179,7 +168,6 @@ class _Bench:
         if used.sum() < MIN_RAYS:
             return None
         shift, spread = _move(stiffness, force)
-        shift += self.shift
 
         def miss(turn: Floats, lag_s: float) -> tuple[Floats, Floats, Floats]:
             vectors, direction, depth = rays.miss(self.points(rays.time - lag_s) + shift, turn, lag_s)

@@ -12,7 +12,7 @@ CAUSES = {
     "swap": "Left and right swapped",
     "occlusion": "Occlusion",
     "one_view": "One view only",
-    "hand_off": "Hand-off between cameras",
+    "hand_off": "Camera hand-off",
     "close_pass": "Close pass",
     "gap": "Gap",
     "misfit": "Body misses its rays",

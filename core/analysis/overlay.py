@@ -111,8 +111,13 @@ class Overlay:
         return image
 
     def sheet(self, time: float, size: tuple[int, int], around: Floats | None = None) -> Image:
-        """All the views in a grid that fits in `size`. Its sides are even, as video codecs want."""
-        count, camera = len(self.take.views), self.take.views[0].camera
+        """All the views in a grid that fits in `size`. Its sides are even, as video codecs want.
+
+        Close-ups `around` a point are of the views that hold it, if any does.
+        """
+        views = [] if around is None else self.views_of(time, around)
+        views = views or list(range(len(self.take.views)))
+        count, camera = len(views), self.take.views[views[0]].camera
         aspect = (camera.lens.size[0] / camera.lens.size[1]) ** (-1 if _quarter_turns(camera) % 2 else 1)
         aspect = aspect if around is None else 0.75
         layouts = [(columns, -(-count // columns)) for columns in range(1, count + 1)]
@@ -120,10 +125,10 @@ class Overlay:
         columns, rows = layouts[int(np.argmax(heights))]
         width, height = (max(2, 2 * int(side / 2)) for side in (max(heights) * aspect, max(heights)))
         sheet = np.zeros((rows * height, columns * width, 3), np.uint8)
-        for view in range(count):
+        for index, view in enumerate(views):
             tile = self.picture(view, time, (width - 2, height - 2), around)
-            top = view // columns * height + (height - tile.shape[0]) // 2
-            left = view % columns * width + (width - tile.shape[1]) // 2
+            top = index // columns * height + (height - tile.shape[0]) // 2
+            left = index % columns * width + (width - tile.shape[1]) // 2
             sheet[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
         return sheet
 
