@@ -27,8 +27,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     write_result(take, args.output)
     start, end = take.time_range
     people = "1 person" if len(take.tracks) == 1 else f"{len(take.tracks)} people"
-    print(
-        f"{args.output}: {people} over {end - start:.1f} s, floor at {take.floor_height:.3f} m ({take.floor_source})"
-    )
+    floor = f"floor at {take.floor_height:.3f} m ({take.floor_source})"
+    print(f"{args.output}: {people} over {end - start:.1f} s, {floor}")
     for note in take.notes:
         print(note)

@@ -6,7 +6,7 @@ Functions typed with AnyArray take torch tensors too.
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..arrays import AnyArray, Floats, cross, dot, library_of, unit
+from ..arrays import AnyArray, Floats, cross, dot, library_of, norm, unit
 
 
 def rotate(matrices: AnyArray, vectors: AnyArray) -> AnyArray:
@@ -52,7 +52,9 @@ def matrix_from_quat_xyzw(quats: Floats) -> Floats:
 
 
 def rotvec_from_quat_xyzw(quats: Floats) -> Floats:
-    return Rotation.from_quat(quats.reshape(-1, 4)).as_rotvec().reshape(*quats.shape[:-1], 3)
+    """Written out, since SciPy's takes five times as long and whole takes pass through here."""
+    sine, cosine = np.maximum(norm(quats[..., :3]), 1e-30), quats[..., 3]
+    return quats[..., :3] * np.copysign(2 * np.arctan2(sine, abs(cosine)) / sine, cosine)[..., None]
 
 
 def quat_xyzw_from_rotvec(rotvecs: Floats) -> Floats:

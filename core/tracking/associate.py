@@ -1,8 +1,8 @@
 """Who is who, from the rays alone.
 
 Detections are first chained within each camera, where that is beyond doubt. The chains are then clustered on
-all the evidence for and against their being one person: rays that meet, motion that continues, and images that
-show both. Everything is compared in the world, so a turning head or a hand-off needs no special case.
+all the evidence for and against their being one person: rays that meet, motion that continues, and images
+that show both. Everything is compared in the world, so a turning head or a hand-off needs no special case.
 """
 
 import itertools
@@ -20,7 +20,7 @@ POSE_STEP_M, POSE_STEP_M_S, SHIFT_M, SHIFT_M_S = 0.12, 0.45, 0.3, 2.0
 CLEAR_MARGIN = 0.65  # a link is beyond doubt if it costs less than this share of any rival's
 MAX_SKIP_S = 0.5  # one camera may lose a person for this long
 CHAIN_S = 1.0  # chains are cut this short, so that other cameras can overrule a wrong link
-# Two cameras' rays of one person pass closer than this on average, plus so much a second of time between them.
+# Two cameras' rays of one person pass closer than this on average, plus so much a second between them.
 MEET_M, MEET_M_S = 0.085, 1.2
 MAX_OFFSET_S = 0.06  # between images that are compared across cameras
 SAMPLE_S = 0.1  # errors last longer than this, so comparing more often would add nothing
@@ -73,7 +73,7 @@ class _Bodies:
     ranges: Floats
 
     def step_cost(self, i: Ints, j: Ints) -> Floats:
-        """How much row j differs from the earlier row i of the same camera; 1 is as much as one person can."""
+        """How much row j differs from the earlier row i of the same camera; 1 is the most for one person."""
         moved = (self.origins[i] - self.origins[j]).astype(np.float32)
         reach = np.minimum(self.ranges[i], self.ranges[j]).astype(np.float32)[:, None, None]
         expected, found = (

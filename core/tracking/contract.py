@@ -11,7 +11,7 @@ VERSION = 1  # stored in a weights file
 RATE_HZ = 30
 WINDOW_FRAMES = 120
 
-# Keypoint pairs whose apparent length gives the range: arms, legs, flanks, shoulders and the sides of the neck.
+# Keypoint pairs whose apparent length gives the range: arms, legs, flanks, shoulders and the neck.
 SPANS = (
     *((5, 7), (6, 8), (7, 9), (8, 10), (11, 13), (12, 14), (13, 15), (14, 16)),
     *((5, 11), (6, 12), (5, 6), (3, 5), (4, 6)),

@@ -123,7 +123,7 @@ def _solve(network: Network, window: Window) -> Motion:
     )
     origins[at], directions[at], scores[at] = rays.origins - center, rays.directions, rays.scores
     floor = [0, 0] if window.floor_height is None else [window.floor_height - center[2], 1]
-    build = np.zeros(len(BUILD_NAMES) + 1) if window.build is None else np.append(window.build, 1)
+    build = np.zeros(len(BUILD_NAMES) + 1) if window.build is None else [*window.build, 1]
     answer = NetworkOutput(
         *(x[0] for x in network(NetworkInput(origins, directions, scores, [floor], [build])))
     )

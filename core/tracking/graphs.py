@@ -61,7 +61,7 @@ def best_matching(i: Ints, j: Ints, gain: Floats) -> Bools:
 
 
 def cluster(count: int, i: Ints, j: Ints, affinity: Floats, least: float) -> Ints:
-    """Labels from joining, again and again, the two clusters whose edges have the largest sum, if over `least`."""
+    """Labels from joining the two clusters whose edges have the largest sum, while that is over `least`."""
     edges = coo_array((np.tile(affinity, 2), (np.append(i, j), np.append(j, i))), (count, count)).tolil()
     near = [dict(zip(*row, strict=True)) for row in zip(edges.rows, edges.data, strict=True)]
     queue = [(-sum_, a, b) for a, row in enumerate(near) for b, sum_ in row.items() if a < b and sum_ > least]

@@ -1,4 +1,4 @@
-"""Who is who, now that there are bodies: detections are matched to them again, and broken tracks are joined."""
+"""Who is who, now that there are bodies: detections are matched to them, and broken tracks are joined."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -37,6 +37,8 @@ def _load(path: Path, modified_ns: int) -> Network:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     options.intra_op_num_threads = 1  # windows run side by side instead: the graph's operations are small
+    # The export has simplified the graph; doing so again takes longer than a short capture's windows.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     try:
         session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no narrower base

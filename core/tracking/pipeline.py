@@ -72,7 +72,7 @@ def _solve(rays: Rays, fit: "_Fitter", floor_height: float | None, progress: Pro
     owner, person = rematch(rays, owner, motions)
     if "reidentification" not in fit.skip:
         person = reidentify(motions, person)
-    labels = without_ghosts(rays, np.append(person, -1)[owner])
+    labels = without_ghosts(rays, np.where(owner < 0, -1, person[owner]))
     owner = _renumbered(labels)
     known = [[motions[m] for m in np.flatnonzero(person == labels[rows[0]])] for _, rows in groups(owner)]
 

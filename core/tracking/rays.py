@@ -56,7 +56,7 @@ class Rays:
         return np.floor(self.time * RATE_HZ + 0.49).astype(int)
 
     def moments(self, about: Floats) -> Floats:
-        """[N, 21, 3] Plücker moments about points [N, 21, 3]: each is as long as its point is far from its ray."""
+        """[N, 21, 3] Plücker moments about points [N, 21, 3]: their lengths are the distances to the rays."""
         return cross((self.origins[:, None] - about).astype(np.float32), self.directions)
 
     def misses(self, points: Floats) -> Floats:

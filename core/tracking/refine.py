@@ -1,7 +1,7 @@
 """Refinement: the network's motion is the prior of a robust fit to the rays, with planted feet and a floor.
 
-Gauss-Newton on small changes to the pelvis and the joints. Every term is about a point's position in one frame
-or its step to the next, so the normal equations are banded in time.
+Gauss-Newton on small changes to the pelvis and the joints. Every term is about a point's position in one
+frame or its step to the next, so the normal equations are banded in time.
 """
 
 from dataclasses import dataclass

@@ -1,8 +1,8 @@
 """Causal tracking: detections go in as they arrive, and motion comes out a fixed time later.
 
-A few times a second the last four seconds are associated and fitted, as offline. Frames whose lookahead is used
-up are then given out and never change. Nothing older than that window is kept but each person's build and a
-bounded list of sightings of the floor.
+A few times a second the last four seconds are associated and fitted, as offline. Frames whose lookahead is
+used up are then given out and never change. Nothing older than that window is kept but each person's build
+and a bounded list of sightings of the floor.
 """
 
 import math
@@ -151,7 +151,7 @@ class _Stream:
         )
 
     def _probe(self, people: dict[int, Rays], start: int) -> None:
-        """Look at these people with nothing known, for the floor; then with the floor known, for their build."""
+        """Fit these people with nothing known, for the floor; then with it known, for their build."""
         if not people:
             return
         blind = list(solve_windows(self.network, [Window(own, start) for own in people.values()]))
@@ -170,8 +170,8 @@ class _Stream:
             )
 
     def _identify(self, rays: Rays, before: Ints, start: int, due: int) -> Ints:
-        """Each row's person. A cluster keeps the number that most of its rows had; a new one is someone who has
-        come back, or else a newcomer. That is decided as late as the lookahead allows."""
+        """Each row's person. A cluster keeps the number that most of its rows had; a new one is someone
+        who has come back, or else a newcomer. That is decided as late as the lookahead allows."""
         owner, newcomers = np.full(len(rays), -1), []
         for _, rows in sorted(groups(associate(rays)), key=lambda group: -len(group[1])):
             if len(earlier := before[rows][before[rows] >= 0]):
@@ -244,8 +244,8 @@ class StreamingTracker:
         return self._stream.floor.height
 
     def push(self, camera: Camera, detections: Detections) -> list[Track]:
-        """Add a camera's newest detections. Cameras are told apart by name, so a moving one can come with only
-        its latest pose, as `T_rig_cam`. Push in order of time: what comes late is used only by later frames."""
+        """Add a camera's newest detections. Cameras are told apart by name, so a moving one can come with
+        only its latest pose, as `T_rig_cam`. Push in order of time: what is late helps only later frames."""
         if not len(detections):
             return []
         if self._start_s is None:

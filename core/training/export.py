@@ -2,12 +2,14 @@
 
 import io
 import json
+import tempfile
 import warnings
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
@@ -32,40 +34,59 @@ class _Answer(nn.Module):
 
 def write_onnx(state: dict[str, Tensor], size: NetworkSize, path: Path) -> None:
     """Weights are stored at half precision, under their names in `state`, and run at full precision."""
-    network = LampNet(size)
-    with torch.no_grad():  # the exporter merges parameters that are equal, and drops their names
-        for parameter in network.parameters():
-            parameter.normal_()
-    rays = (2, WINDOW_FRAMES, 3, KEYPOINTS)
-    shapes = ((*rays[:3], 3), (*rays, 3), rays, (2, 2), (2, len(BUILD_NAMES) + 1))
-    axes = {name: {0: "windows"} for name in NetworkInput._fields + NetworkOutput._fields}
-    axes |= {name: {0: "windows", 2: "cameras"} for name in NetworkInput._fields[:3]}
-    traced = io.BytesIO()
+    model = _simplified(_trace(size))
+    for weight in [entry for entry in model.graph.input if entry.name.startswith(_PREFIX)]:
+        half = state[weight.name.removeprefix(_PREFIX)].detach().cpu().half().numpy()
+        model.graph.initializer.append(numpy_helper.from_array(half, weight.name + _HALF))
+        cast = helper.make_node("Cast", [weight.name + _HALF], [weight.name], to=onnx.TensorProto.FLOAT)
+        model.graph.node.insert(0, cast)
+        model.graph.input.remove(weight)
+    helper.set_model_props(model, {"lamp_mocap_version": str(VERSION), "size": json.dumps(asdict(size))})
+    with replacing(path) as scratch:
+        onnx.save(model, scratch)
+
+
+def _trace(size: NetworkSize) -> bytes:
+    """The graph for one window and any number of cameras, with the weights as inputs."""
+    rays = (1, WINDOW_FRAMES, 3, KEYPOINTS)
+    shapes = ((*rays[:3], 3), (*rays, 3), rays, (1, 2), (1, len(BUILD_NAMES) + 1))
+    network, traced = LampNet(size), io.BytesIO()
+    for parameter in network.parameters():  # the exporter would merge those that start out equal
+        nn.init.normal_(parameter)
     with warnings.catch_warnings(action="ignore"):  # tracing remarks on every constant
         torch.onnx.export(
             _Answer(network).eval(),
             tuple(torch.rand(shape) for shape in shapes),
             traced,  # type: ignore[arg-type]
+            export_params=False,
             input_names=NetworkInput._fields,
             output_names=NetworkOutput._fields,
-            dynamic_axes=axes,
+            dynamic_axes={name: {2: "cameras"} for name in NetworkInput._fields[:3]},
             opset_version=20,
             do_constant_folding=False,
             dynamo=False,
         )
-    model = onnx.load_from_string(traced.getvalue())
-    for tensor in model.graph.initializer:
-        if (name := tensor.name).removeprefix(_PREFIX) in state:
-            half = state[name.removeprefix(_PREFIX)].detach().cpu().half().numpy()
-            tensor.CopyFrom(numpy_helper.from_array(half, name + _HALF))
-            model.graph.node.insert(
-                0, helper.make_node("Cast", [name + _HALF], [name], to=onnx.TensorProto.FLOAT)
-            )
-    for node in model.graph.node:
+    return traced.getvalue()
+
+
+def _simplified(traced: bytes) -> onnx.ModelProto:
+    """With constants folded and inner values given short names, so that every user's load is quicker."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.log_severity_level = 3
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = str(Path(folder, "graph.onnx"))
+        onnxruntime.InferenceSession(traced, options, providers=["CPUExecutionProvider"])
+        model = onnx.load(options.optimized_model_filepath)
+    graph = model.graph
+    names = {entry.name: entry.name for entry in (*graph.input, *graph.output, *graph.initializer)} | {"": ""}
+    for node in graph.node:
         node.name = node.doc_string = ""
-    helper.set_model_props(model, {"lamp_mocap_version": str(VERSION), "size": json.dumps(asdict(size))})
-    with replacing(path) as scratch:
-        onnx.save(model, scratch)
+        for values in (node.input, node.output):
+            values[:] = [names.setdefault(name, f"_{len(names)}") for name in values]
+    del graph.value_info[:]
+    standard = [entry for entry in model.opset_import if not entry.domain]
+    return helper.make_model(graph, opset_imports=standard, ir_version=model.ir_version)
 
 
 def read_onnx(path: Path) -> LampNet:

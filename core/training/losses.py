@@ -63,7 +63,7 @@ class Losses(nn.Module):
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32))
 
     def forward(self, output: NetworkOutput, batch: Batch, weight: Tensor) -> tuple[Tensor, Tensor]:
-        """The loss of one block's estimate, and its mean errors [2] in the world and with the hips aligned."""
+        """One block's loss, and its mean errors [2] in the world and with the hips aligned."""
         truth = batch.truth
 
         def over_time(values: Tensor, by: Tensor = weight) -> Tensor:

@@ -54,7 +54,7 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = Non
 
 
 class SelfAttention(nn.Module):
-    """Given `steps`, each head learns a bias for each distance in time, starting from a preference for near."""
+    """Given `steps`, each head learns a bias for each distance in time, at first preferring the near."""
 
     lags: Tensor
 
@@ -175,6 +175,7 @@ class LampNet(nn.Module):
     def __init__(self, size: NetworkSize) -> None:
         super().__init__()
         self.size, self.anchor = size, Anchor()
+        self.bfloat16_blocks = False  # training sets it where the hardware makes that faster
         self.readers = nn.ModuleList(RayReader(first=index == 0) for index in range(size.blocks))
         self.blocks = nn.ModuleList(Block(size) for _ in range(size.blocks))
         self.heads = nn.ModuleList(Head(size, index) for index in range(size.blocks))
@@ -204,7 +205,7 @@ class LampNet(nn.Module):
         pelvis, build = _yaw(anchor - middle, back) + zero, 0 * known_build[:, :-1] + zero[:, 0]
         estimate, outputs = pelvis.detach()[:, :, None].repeat(1, 1, KEYPOINTS, 1), []
         for read, block, head in zip(self.readers, self.blocks, self.heads, strict=True):
-            with torch.autocast("cuda", torch.bfloat16, enabled=origins.is_cuda):
+            with torch.autocast(origins.device.type, torch.bfloat16, enabled=self.bfloat16_blocks):
                 tokens, queries = block(tokens, queries, *read(*rays, estimate.detach(), floor))
             axes, output, estimate = head(tokens, queries, axes, pelvis, build, known_build)
             pelvis, build = output.pelvis, output.fitted_build

@@ -33,6 +33,12 @@ POSTURE_RAD = {
     **{"spine1": 0.04, "spine2": 0.04, "spine3": 0.04, "neck": 0.07, "head": 0.1, "collar": 0.07},
     **{"shoulder": 0.12, "elbow": 0.06, "wrist": 0.1, "hip": 0.05},
 }
+# Trunk pitch, hip flexion and knee flexion in degrees.
+FLOOR_POSES = (
+    *((-90, 5, 10), (-90, 50, 100), (90, 0, 20)),  # supine, supine with knees up, prone
+    *((-15, 75, 10), (-10, 120, 100)),  # sitting, with straight and with bent legs
+    *((85, 85, 90), (0, 0, 95), (5, 70, 150)),  # on all fours, kneeling up, kneeling down
+)
 PLANTED_M_S = 0.18
 # Heights under which an ankle or a ball can be bearing weight, for a person of the template's size.
 PLANTED_HEIGHTS_M = (0.125, 0.125, 0.06, 0.06)
@@ -157,11 +163,8 @@ def _stand_on(ankles: Tensor, rest: Tensor, turns: Tensor, pelvis: Tensor, dice:
 def _floor_pose(poses: Tensor, rest: Tensor, dice: TorchDice) -> tuple[Tensor, Tensor]:
     """The upper body's motion on legs that sit, kneel or lie: turns, and a pelvis that rests on the floor."""
     count = len(poses)
-    # Trunk pitch, hip flexion and knee flexion in degrees: supine (twice), prone, on all fours, sitting with
-    # straight and with bent legs, kneeling up and kneeling down.
-    kinds = ((-90, 5, 10), (-90, 50, 100), (90, 0, 20), (85, 85, 90), (-15, 75, 10), (-10, 120, 100), (0, 0, 95), (5, 70, 150))  # fmt: skip
-    kind = (dice.uniform(count) * len(kinds)).long().clamp(max=len(kinds) - 1)
-    pitch, hip, knee = like(kinds, poses).deg2rad()[kind, None, None].unbind(-1)
+    kind = (dice.uniform(count) * len(FLOOR_POSES)).long().clamp(max=len(FLOOR_POSES) - 1)
+    pitch, hip, knee = like(FLOOR_POSES, poses).deg2rad()[kind, None, None].unbind(-1)
     poses = _vary_posture(poses, dice)
     loose = dice.sway(6.0, count, 7, 3) * dice.between(0.02, 0.25, count, 1, 1, 1)
     poses[:, :, HIPS], poses[:, :, ANKLE_JOINTS], poses[:, :, KNEES] = loose[:, :, :2], loose[:, :, 2:4], 0

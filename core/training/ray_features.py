@@ -1,7 +1,7 @@
 """The fixed geometry inside LAMP-Net: where the person roughly is, and what the rays say about an estimate.
 
-It is part of the exported graph, so training and tracking cannot disagree about it. Vectors are kept as tuples
-of their three components, which compiles to fused kernels and exports to plain element-wise operations.
+It is part of the exported graph, so training and tracking cannot disagree about it. Vectors are kept as
+tuples of their components, which compiles to fused kernels and exports to plain element-wise operations.
 """
 
 from typing import TypeAlias
@@ -47,7 +47,7 @@ def squash(a: Vector, scale: Tensor | float) -> Vector:
 
 
 def across(u: Vector, weight: Tensor, along: Tensor | float = 0.0) -> Vector:
-    """xx, yy, zz, xy, xz, yz of a precision that is `weight` across the unit vector `u` and `along` along it."""
+    """xx, yy, zz, xy, xz, yz of a precision: `weight` across the unit vector `u`, and `along` along it."""
     x, y, z = times(u, along - weight)
     return weight + x * u[0], weight + y * u[1], weight + z * u[2], x * u[1], x * u[2], y * u[2]
 
@@ -73,7 +73,7 @@ def _time_kernel(frames: float) -> Tensor:
 
 def _blend(kernel: Tensor, parts: Vector) -> Vector:
     """Each part [B, T] smoothed over time."""
-    with torch.autocast("cuda", enabled=False):
+    with torch.autocast(kernel.device.type, enabled=False):
         return tuple((kernel @ torch.stack(parts, -1)).unbind(-1))
 
 
@@ -116,8 +116,8 @@ class Anchor(nn.Module):
 class RayReader(nn.Module):
     """Features of the rays about an estimate of the keypoints. Cameras are pooled, so any number will do.
 
-    A ray is used in Plücker's form about its keypoint: its direction, and its moment, rearranged as the offset
-    from the keypoint to the ray. A small network judges how far to trust each one.
+    A ray is used in Plücker's form about its keypoint: its direction, and its moment, rearranged as the
+    offset from the keypoint to the ray. A small network judges how far to trust each one.
     """
 
     first: Tensor

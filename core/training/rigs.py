@@ -74,7 +74,7 @@ def _direction(azimuth: Tensor, elevation: Tensor) -> Tensor:
 def _path(
     pelvis: Tensor, distance: Tensor, azimuth: Tensor, height: Tensor, pace: Tensor, dice: TorchDice
 ) -> Tensor:
-    """[B, T, K, 3] centres that wander at about `pace` m/s, some following the performer. All are [B, 1, K]."""
+    """[B, T, K, 3] centres that wander at about `pace` m/s, some after the performer. All are [B, 1, K]."""
     count, _, slots = distance.shape
     level = like((1, 1, 0), pelvis)
     follows = ((pace > 0) & dice.chance(0.3, count, 1, slots))[..., None]
@@ -91,7 +91,7 @@ def _path(
 def _carry(
     offsets: Tensor, forward: Tensor, height: Tensor, glance: Tensor, pelvis: Tensor, dice: TorchDice
 ) -> tuple[Tensor, Tensor]:
-    """World origins and axes of cameras [..., K, 3] on a head that faces +X, and looks up to `glance` away."""
+    """World origins and axes of cameras [..., K, 3] on a head that faces +X and looks up to `glance` away."""
     count = len(pelvis)
     distance = (3.0 * (0.5 * dice.normal(count, 1, 1)).exp()).clamp(0.6, 12)
     azimuth = dice.between(0, 2 * math.pi, count, 1, 1)

@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 import pickle
+import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -27,10 +28,11 @@ from .network import SIZES, LampNet
 from .performers import Performance
 from .rigs import FEW_CAMERAS
 
-MANY_CAMERAS, MANY_CAMERAS_EVERY = 16, 10  # one step in ten has large rigs
+MANY_CAMERAS, MANY_CAMERAS_EVERY = 16, 12  # one step in twelve has large rigs
 WARM_UP_STEPS, DECAY_SHARE = 100, 0.7  # the learning rate falls to zero over the last part of the run
 EARLY_BLOCK_WEIGHT = 0.2
 REPORT_EVERY_S = 30  # and a checkpoint
+COMPILE_FROM_MINUTES = 10  # compiling takes a few minutes, and a C++ compiler
 LONGEST_STEP_S = 5.0  # time spent compiling or asleep is not training
 
 log = logging.getLogger(__name__)
@@ -61,7 +63,8 @@ def train(settings: TrainSettings, out: Path, progress: Progress = silent) -> No
     optimizers = _optimizers(network)
     identity = repr((asdict(network.size), settings.init, settings.motion, [c.name for c in settings.rig]))
     step, spent_s = _resume(checkpoint_path(out), identity, network, optimizers)
-    if device.type == "cuda":
+    network.bfloat16_blocks = device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    if settings.minutes >= COMPILE_FROM_MINUTES and shutil.which("g++"):
         for module in (losses, *network.readers, *network.blocks, *network.heads):
             module.compile(dynamic=False)
     dice = TorchDice(hash((settings.seed, rank, step)) % 2**63, device)
@@ -104,6 +107,7 @@ def _join_group() -> tuple[int, torch.device]:
     if on_gpu:
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if on_gpu else "gloo")
+    log.info(f"joined {distributed.get_world_size()} processes as number {distributed.get_rank()}")
     return distributed.get_rank(), device
 
 
@@ -153,11 +157,12 @@ def _batches(library: Library, settings: TrainSettings, dice: TorchDice) -> Iter
     def endless(slots: int, at_once: int) -> Iterator[Batch]:
         while True:  # several batches at once, since the simulator is many small operations
             given, truth = simulate(library, count * at_once, slots, settings.rig, dice)
-            for start in range(0, count * at_once, count):
+            # On a processor, simulating costs a third of a step, so each batch is used twice.
+            for start in [*range(0, count * at_once, count)] * (1 if on_gpu else 2):
                 rows = slice(start, start + count)
                 yield Batch(NetworkInput(*(x[rows] for x in given)), Performance(*(x[rows] for x in truth)))
 
-    few, many = endless(FEW_CAMERAS, 12 if on_gpu else 4), endless(MANY_CAMERAS, 3 if on_gpu else 1)
+    few, many = endless(FEW_CAMERAS, 12), endless(MANY_CAMERAS, 3)
     return (next(many if step % MANY_CAMERAS_EVERY == 0 else few) for step in itertools.count(1))
 
 

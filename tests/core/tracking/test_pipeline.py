@@ -1,0 +1,175 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from lamp_mocap.core.body.kinematics import poses_from_turns
+from lamp_mocap.core.body.skeleton import BUILD_NAMES, CONTACT_JOINTS, rest_from_build
+from lamp_mocap.core.body.soles import posed_soles
+from lamp_mocap.core.capture import Capture, View
+from lamp_mocap.core.errors import InputError
+from lamp_mocap.core.formats.captures import read_capture
+from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rigid
+from lamp_mocap.core.simulation.demo import demo_capture
+from lamp_mocap.core.simulation.detector import DetectorFaults
+from lamp_mocap.core.simulation.procedural import perform
+from lamp_mocap.core.simulation.rigs import preset
+from lamp_mocap.core.tracking.pipeline import track
+from lamp_mocap.core.tracking.settings import STAGES, TrackSettings
+from support import shared
+from support.captures import error_m, film, nearest, only
+from support.takes import walking_take
+
+
+@pytest.fixture(scope="module")
+def walker():
+    return walking_take(seconds=4).tracks[0]
+
+
+@pytest.fixture(scope="module")
+def studio(walker):
+    return film([walker])[0]
+
+
+@pytest.fixture(scope="module")
+def demo():
+    capture, truth = demo_capture(8)
+    return track(capture), truth
+
+
+def test_a_headset_capture_gives_each_person_once_and_the_floor(demo):
+    take, truth = demo
+    assert len(take.tracks) == 3
+    assert max(error_m(nearest(take, true), true) for true in truth.tracks) < 0.09
+    assert abs(take.floor_height) < 0.04
+    number = {true.person: nearest(take, true).person for true in truth.tracks} | {-1: -1}
+    expected = [number[person] for person in np.concatenate(truth.owners)]
+    assert (np.concatenate(take.owners) == expected).mean() > 0.99
+
+
+def test_feet_are_planted_and_stay_out_of_the_floor(demo):
+    take, _ = demo
+    for found in take.tracks:
+        assert (
+            posed_soles(found.rest_points, found.turns(), found.joints)[..., 2].min()
+            > take.floor_height - 1e-6
+        )
+        planted = (found.contacts[1:] > 0.5) & (found.contacts[:-1] > 0.5)
+        speed = np.linalg.norm(np.diff(found.joints[:, CONTACT_JOINTS, :2], axis=0), axis=-1) * 30
+        assert planted.mean() > 0.3
+        assert speed[planted].mean() < 0.005
+
+
+def test_cameras_with_their_own_clocks(walker):
+    (found,) = track(film([walker], rate=np.resize([60, 10, 24, 15], len(preset("studio"))))[0]).tracks
+    assert error_m(found, walker) < 0.022
+
+
+def test_a_gap_stays_a_gap_and_the_person_keeps_their_number():
+    true = walking_take(2, 8).tracks
+    take = track(only(film(true)[0], lambda time: (time < 3) | (time > 5)))
+    assert len(take.tracks) == 2
+    for person in true:
+        found = nearest(take, person)
+        assert found.covers(np.array([2.5, 3.2, 4.8, 5.5])).tolist() == [True, False, False, True]
+        assert error_m(found, person) < 0.025
+
+
+def test_an_hours_gap_a_unix_clock_and_a_distant_world_change_nothing(walker, studio):
+    away, epoch = np.array([4e5, -3e6, 800]), 1.7e9
+
+    def moved(view):
+        camera = replace(view.camera, T_rig_cam=rigid(np.eye(3), away) @ view.camera.T_rig_cam)
+        seen = view.detections
+        time = np.append(seen.time, seen.time + 3600) + epoch
+        return View(camera, replace(seen, time=time, keypoints=np.tile(seen.keypoints, (2, 1, 1))))
+
+    (near,), far = track(studio).tracks, track(Capture("Far", tuple(map(moved, studio.views)))).tracks
+    assert len(far) == 2
+    for found, start in zip(far, (epoch, epoch + 3600), strict=True):
+        assert_allclose(found.time - start, near.time, atol=1e-5)
+        assert_allclose(found.keypoints - away, near.keypoints, atol=0.005)
+
+
+def test_someone_on_a_platform_is_not_pulled_to_the_floor():
+    below, above = walking_take(2, 4).tracks
+    above = replace(above, pelvis=above.pelvis + np.array([0, 0, 0.12]))
+    take = track(film([below, above])[0])
+    assert abs(take.floor_height) < 0.015
+    found = nearest(take, above)
+    assert abs(np.mean(found.joints[:, [7, 8], 2] - above.at(found.time).joints[:, [7, 8], 2])) < 0.01
+
+
+def test_someone_lying_down_is_tracked_lying(walker):
+    still = walker.at(np.zeros(90))
+    turns = matrix_from_rotvec(np.array([np.pi / 2, 0, 0])) @ still.turns()
+    pelvis = np.tile([0, 0, 0.25], (90, 1))
+    lying = replace(still, time=np.arange(90) / 30, pose_rotvecs=poses_from_turns(turns), pelvis=pelvis)
+    (found,) = track(film([lying])[0], TrackSettings(floor_height=0.0)).tracks
+    assert len(found) >= 85
+    assert error_m(found, lying) < 0.03
+
+
+def test_a_child_fifteen_metres_away():
+    build = np.where(np.array(BUILD_NAMES) == "size", -0.4, 0.2 * (np.array(BUILD_NAMES) == "head"))
+    (child,) = perform([rest_from_build(build)], np.arange(120) / 30, np.random.default_rng(1))
+    cameras = []
+    for camera in preset("studio"):
+        pose = camera.T_rig_cam.copy()
+        pose[:3, 3] -= 10 * pose[:3, 2]
+        cameras.append(replace(camera, T_rig_cam=pose))
+    (found,) = track(film([child], cameras)[0]).tracks
+    assert error_m(found, child) < 0.03
+
+
+def test_heels_and_toes_improve_the_feet(walker):
+    def foot_error(has_feet):
+        (found,) = track(film([walker], faults=DetectorFaults(has_feet=has_feet))[0]).tracks
+        return np.linalg.norm(found.joints - walker.at(found.time).joints, axis=-1)[:, [10, 11]].mean()
+
+    assert foot_error(1.0) < 0.85 * foot_error(0.0)
+
+
+def test_nobody_one_frame_and_a_blind_camera(walker, studio):
+    assert track(only(studio, lambda time: time < 0)).tracks == ()
+    (found,) = track(only(studio, lambda time: abs(time - 1) < 0.01)).tracks
+    assert len(found) == 1
+    assert error_m(found, walker) < 0.06
+    take = track(replace(studio, views=(View(studio.views[0].camera), *studio.views[1:])))
+    assert [len(owners) for owners in take.owners] == [len(view.detections) for view in take.views]
+    assert error_m(take.tracks[0], walker) < 0.025
+
+
+def test_the_floor_can_be_given(studio):
+    take = track(replace(studio, floor_height=-0.5), TrackSettings(floor_height=-0.01))
+    assert (take.floor_height, take.floor_source) == (-0.01, "given")
+
+
+@pytest.mark.parametrize("stage", sorted(STAGES.keys() - {"reidentification"}))
+def test_each_stage_can_be_switched_off_and_matters(demo, stage):
+    capture = Capture("Demo", demo[0].views)
+    first = only(capture, lambda time: time < 4.5)
+    on, off = (track(first, TrackSettings(skip=frozenset(skip))).tracks[0] for skip in ((), [stage]))
+    assert error_m(off, on) > 1e-4
+
+
+def test_without_reidentification_a_return_is_a_new_person(studio):
+    broken = only(studio, lambda time: abs(time - 2) > 0.5)
+    assert len(track(broken).tracks) == 1
+    assert len(track(broken, TrackSettings(skip=frozenset({"reidentification"}))).tracks) == 2
+
+
+def test_other_files_are_refused_as_weights(studio, tmp_path):
+    (tmp_path / "notes.onnx").write_text("not a model")
+    for name, cause in (("notes.onnx", "not an ONNX model"), ("absent.onnx", "is missing")):
+        with pytest.raises(InputError, match=cause):
+            track(studio, TrackSettings(weights=tmp_path / name))
+
+
+def test_real_footage_gives_the_same_man_with_and_without_a_woman_in_the_way():
+    single, multi = (track(read_capture(shared(f"data/footage/{name}"))) for name in ("single", "multi"))
+    assert [len(take.tracks) for take in (single, multi)] == [2, 3]
+    assert all(len(found) >= 50 for found in multi.tracks)
+    man = max(single.tracks, key=lambda found: found.joints[:, [7, 8], 2].min(1).mean())  # he is on a beam
+    assert error_m(nearest(multi, man), man) < 0.025

@@ -1,0 +1,51 @@
+"""Imports point one way: panels, operators and cli, to addon, to core."""
+
+import ast
+from importlib.util import resolve_name
+
+import pytest
+
+from support import ROOT
+
+MAY_IMPORT = {
+    "core": {"core"},
+    "addon": {"addon", "core"},
+    "operators": {"operators", "addon", "core"},
+    "panels": {"panels", "addon", "core"},
+    "cli": {"cli", "addon", "core"},
+}
+
+
+def imports_of(layer):
+    """Each (file, imported module) of a layer."""
+    for path in sorted((ROOT / layer).rglob("*.py")):
+        file = path.relative_to(ROOT)
+        package = ".".join(("lamp_mocap", *file.parent.parts))
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from ((file.as_posix(), alias.name) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level or not node.module.startswith("lamp_mocap"), (
+                    f"{file}: use a relative import"
+                )
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                yield from ((file.as_posix(), f"{module}.{alias.name}") for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_a_layer_imports_only_those_below_it(layer):
+    found = [(file, name.split(".")[1]) for file, name in imports_of(layer) if name.startswith("lamp_mocap.")]
+    assert found
+    assert [(file, other) for file, other in found if other in MAY_IMPORT.keys() - MAY_IMPORT[layer]] == []
+
+
+def test_core_never_imports_blender():
+    blender = {"bpy", "bpy_extras", "mathutils", "bmesh", "gpu", "blf"}
+    assert [file for file, name in imports_of("core") if name.split(".")[0] in blender] == []
+
+
+def test_only_training_imports_torch_and_only_its_command_imports_training():
+    found = [entry for layer in MAY_IMPORT for entry in imports_of(layer)]
+    outside = [(file, name) for file, name in found if not file.startswith("core/training/")]
+    assert [file for file, name in outside if name.split(".")[0] == "torch"] == []
+    assert {file for file, name in outside if name.startswith("lamp_mocap.core.training")} == {"cli/train.py"}
