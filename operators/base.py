@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import bpy
 from bpy.types import Collection, Context, Event
+from bpy_extras.io_utils import ExportHelper
 
 from ..addon import jobs
 from ..addon.takes import active_take
@@ -130,6 +131,23 @@ class JobOperator(Operator):
         self.job.close()
         context.window_manager.event_timer_remove(self._timer)
         _show_progress(context, None)
+
+
+class FileJobOperator(JobOperator, ExportHelper):
+    """A job that writes `filepath`. From a button it asks for that in the file browser first."""
+
+    def invoke(self: Any, context: Any, event: Event) -> Status:
+        self._is_from_browser = True
+        return ExportHelper.invoke(self, context, event)
+
+    def execute(self, context: Context) -> Status:
+        if getattr(self, "_is_from_browser", False):
+            return self.attempt(lambda: self.run_in_background(context))
+        return super().execute(context)
+
+    def cancel(self, context: Context) -> None:
+        if hasattr(self, "job"):  # Blender also calls this when the file browser is closed
+            super().cancel(context)
 
 
 def _is_user_busy(context: Context) -> bool:
