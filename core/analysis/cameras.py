@@ -25,7 +25,7 @@ STEPS = 6
 MEETING_SCALES_M = (1.0, 0.2, REJECT_M)  # in each round, rays that miss by more count for little
 # Smaller faults than these are within what a good calibration and a good detector leave.
 MIN_TURN_DEG, MIN_LAG_S = 1.0, 0.03
-MIN_GAIN = 0.15  # the share of a camera's misfit that its turn and delay must explain
+MIN_GAIN = 0.12  # the share of a camera's misfit that its turn and delay must explain
 MIN_RAYS = 120
 # Another camera is as good a suspect if correcting it would remove this much of the same misfit.
 RIVAL_SHARE = 0.75

@@ -22,6 +22,8 @@ MIN_RISK_MM = 20  # without truth, less than this is not worth a look
 MIN_CAUSE_MM = 8  # less evidence than this explains nothing
 # A cause that is present all the time counts for only this share of itself: it did not make this moment bad.
 STANDING_SHARE = 0.25
+# A body that misses its rays is as often the effect of another cause as a cause itself.
+MISFIT_SHARE = 0.5
 # How a lost person, and a change of track, rank among errors.
 LOST_MM, SWITCH_MM = 500, 400
 # How a break in a track ranks, if the person should have been in view and if they had left it.
@@ -93,6 +95,8 @@ class _Explainer:
             cause: risk[rows].mean() - (1 - STANDING_SHARE) * np.median(risk)
             for cause, risk in self.risks[person].items()
         }
+        if "misfit" in weights:
+            weights["misfit"] *= MISFIT_SHARE
         cause = max(weights, key=weights.__getitem__)
         cause = cause if weights[cause] >= MIN_CAUSE_MM else "unexplained"
         names = [view.camera.name for view in self.take.views]

@@ -15,6 +15,8 @@ from .positions import POINT_SETS, Positions, known_mean, root_of, rows_by_perso
 
 # A track further than this from a person, on average over the points, is somebody else.
 WITHIN_M = 1.0
+# A clock of whole numbers that runs this many times as long as the other is not in seconds.
+MAX_STRETCH = 5
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,13 @@ def _shared_points(result: Positions, truth: Positions, wanted: str | None) -> t
 
 def _settle_clocks(result: Positions, found: Floats, truth: Positions, true: Floats) -> float:
     """The offset to use. Clocks with nothing in common are refused: it is often the wrong file."""
+    for one, other in ((truth, result), (result, truth)):
+        counts = (one.time == one.time.round()).all() and not (other.time == other.time.round()).all()
+        if counts and np.ptp(one.time) > MAX_STRETCH * np.ptp(other.time) > 0:
+            cause = (
+                f"counts time in whole numbers up to {one.time.max():.0f}, as if in frames or milliseconds"
+            )
+            raise InputError(one.name, cause, "Save `time` in seconds, or give --offset 0 if it is")
     offset = find_offset(result, found, truth, true)
     if _overlap(result, truth):
         return offset

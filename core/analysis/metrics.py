@@ -111,9 +111,10 @@ def evaluate(comparison: Comparison) -> Evaluation:
     found, true = comparison.found, comparison.true
     errors = comparison.errors_m
     first_two, whole = _chunk_errors(comparison)
+    has_shape = (~np.isnan(errors)).sum(1, keepdims=True) >= 3  # fewer points can always be aligned exactly
     values = {
         "mpjpe_mm": 1e3 * norm(found - true - (root_of(found) - root_of(true))[:, None]),
-        "pa_mpjpe_mm": 1e3 * norm(aligned(found, true) - true),
+        "pa_mpjpe_mm": np.where(has_shape, 1e3 * norm(aligned(found, true) - true), np.nan),
         "w_mpjpe_mm": 1e3 * errors,
         "w_mpjpe100_mm": 1e3 * first_two,
         "wa_mpjpe100_mm": 1e3 * whole,

@@ -28,7 +28,7 @@ class Run:
     def notes(self) -> list[str]:
         """What was done to make the two comparable, as sentences."""
         comparison = self.evaluation.comparison
-        points = int((~np.isnan(comparison.true[..., 0])).any(0).sum())
+        points = int((~np.isnan(comparison.errors_m)).any(0).sum())
         kind = "joints" if comparison.point_set == "joints" else "keypoints"
         poses = f"{comparison.matched.sum()} of the truth's {len(comparison.time)} poses"
         notes = [f"Compared {points} {kind} in {poses}."]

@@ -12,6 +12,7 @@ from ..take import Take
 from .npz import read_npz
 from .result import VERSION, Checked, read_result
 
+MAX_PEOPLE, MAX_COORDINATE_M = 5000, 1e8
 _KEYS = {"version", "time", "person", "joints", "keypoints", "floor_height", "visible", "partial"}
 _REMEDY = "Save `time` (N), `person` (N), and `keypoints` (N, 17, 3) or `joints` (N, 24, 3) with numpy.savez"
 
@@ -45,6 +46,8 @@ def positions_from_arrays(arrays: dict[str, Any], path: Path) -> Positions:
         raise Checked(arrays, path, "Update LAMP Mocap").error(cause)
     time = file.get("time", -1).astype(float)
     person = file.get("person", len(time)).astype(int)
+    if (people := len(np.unique(person))) > MAX_PEOPLE:
+        raise file.error(f"`person` has {people:,} different ids, and the limit is {MAX_PEOPLE:,}")
     order = np.lexsort((time, person))
     time, person = time[order], person[order]
     if (twice := (np.diff(time) == 0) & (np.diff(person) == 0)).any():
@@ -55,6 +58,8 @@ def positions_from_arrays(arrays: dict[str, Any], path: Path) -> Positions:
             return None
         values = file.get(key, len(time), count, 3, finite=False)[order].astype(float, copy=False)
         values[~np.isfinite(values).all(-1)] = np.nan
+        if (abs(values) > MAX_COORDINATE_M).any():
+            raise file.error(f"`{key}` holds values over {MAX_COORDINATE_M:.0e} m; unlabelled points are NaN")
         return None if len(time) and np.isnan(values).all() else values
 
     joints, keypoints = points("joints", JOINTS), points("keypoints", COCO)

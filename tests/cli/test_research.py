@@ -55,6 +55,8 @@ def test_eval_prints_top_level_metrics(cli, files):
     ("changes", "message"),
     [
         ({"time": lambda time: time + 100}, "shares no time"),
+        ({"time": lambda time: (30 * time).round()}, "as if in frames"),
+        ({"keypoints": lambda points: points * 1e200}, "holds values over"),
         ({"keypoints": lambda points: points + 30}, "shares no person"),
         ({"keypoints": lambda points: points * 1000}, "in metres"),
         ({"keypoints": lambda points: points * np.nan}, "all NaN"),
