@@ -30,12 +30,12 @@ from .retarget import retarget_track
 from .scene import build_take
 from .takes import BODY, FLOOR, PERSON, members, properties, remove_objects
 
-# Frames further apart than this can have a footstep between them, so feet cannot be held from one to the next.
+# Frames further apart can have a footstep between them, so feet cannot be held from one to the next.
 MAX_STANCE_STEP_S = 0.15
 HEAD = JOINT_NAMES.index("head")
 
 
-def _worn_meshes(armature: Any) -> list[Object]:
+def _worn_meshes(armature: Any) -> list[Any]:
     """The meshes that an armature carries, if they are to be rendered."""
     assert bpy.context.view_layer
     meshes: list[Any] = [obj for obj in bpy.context.view_layer.objects if obj.type == "MESH"]
@@ -120,7 +120,7 @@ def add_character(path: Path, track: Track, placement: Placement, time: Floats) 
     before = set(bpy.data.objects)
     armature = import_character(path.resolve())
     leg = leg_length(character_of(armature).humanoid.rest_points) * armature.matrix_world.median_scale
-    resize = Matrix.Scale(leg_length(track.rest_points) * placement.units_per_m / leg, 4)
+    resize = Matrix.Diagonal([leg_length(track.rest_points) * placement.units_per_m / leg] * 3 + [1.0])
     for obj in set(bpy.data.objects) - before:
         if not obj.parent:
             obj.matrix_world = resize @ obj.matrix_world

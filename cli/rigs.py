@@ -69,7 +69,11 @@ def run(args: Namespace, progress: Progress) -> None:
     if args.json:
         return print(json.dumps(rows, indent=1))
     table = [["rig", "weights", *COLUMNS.values()]]
-    table += [[row["rig"], row["weights"], *(f"{row[key]:.1f}" for key in COLUMNS)] for row in rows]
+    table += [[row["rig"], row["weights"], *(_figure(row[key]) for key in COLUMNS)] for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for line in table:
         print("  ".join(f"{cell:{'<' if at < 2 else '>'}{widths[at]}}" for at, cell in enumerate(line)))
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f}"

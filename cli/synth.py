@@ -82,12 +82,9 @@ def run(args: Namespace, progress: Progress) -> None:
     from ..core.synthesis.dataset import make_dataset, resume_dataset
 
     how = (args.output, args.workers, args.scheduler, progress, lambda text: print(text, flush=True))
-    if args.resume:
-        truth = resume_dataset(*how)
-    else:
-        truth = make_dataset(Recipe.of(vars(args)), *how)
+    truth = resume_dataset(*how) if args.resume else make_dataset(Recipe.of(vars(args)), *how)
     detections = sum(len(view.detections) for view in truth.views)
-    print(f"{args.output}: {len(truth.tracks)} people, {len(truth.views)} cameras, {detections:,} detections")
+    print(f"{args.output}: people {len(truth.tracks)}, cameras {len(truth.views)}, detections {detections:,}")
 
 
 def _run_step(args: Namespace, progress: Progress) -> None:

@@ -9,6 +9,7 @@ from ..arrays import Bools, Floats, cross, norm, unit
 from ..body.skeleton import LEGS
 from ..body.soles import rest_soles
 from ..geometry.rotations import matrix_from_rotvec, rotate
+from ..retarget.humanoid import leg_length
 from .routes import Route, smoothstep
 
 # One step of a leg of 0.815 m at an easy pace. Longer legs swing more slowly.
@@ -42,11 +43,6 @@ def about(axis: int, angle: Floats) -> Floats:
 def upright(heading: Floats) -> Floats:
     """The rotations that stand the body frame up in the world, facing `heading` radians from +X."""
     return about(2, heading) @ np.array([[0.0, 0.0, 1.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]])
-
-
-def leg_length(rest_points: Floats) -> float:
-    hip, knee, ankle = rest_points[list(LEGS[0][:3])]
-    return float(norm(knee - hip) + norm(ankle - knee))
 
 
 class Footsteps:

@@ -15,8 +15,9 @@ from ..arrays import Floats, dot, norm, unit
 from ..body.kinematics import poses_from_turns, reach
 from ..body.skeleton import BUILD_NAMES, JOINTS, LEGS, rest_from_build, sole_level
 from ..geometry.rotations import rotate
+from ..retarget.humanoid import leg_length
 from ..take import Track
-from .footsteps import Feet, Footsteps, about, leg_length, upright
+from .footsteps import Feet, Footsteps, about, upright
 from .gestures import gesture, wander
 from .routes import Route, Stage, plan_routes
 
@@ -148,9 +149,10 @@ def _soften(values: Floats, frames: float) -> Floats:
 
 def _highest_pelvis(rest: Floats, pelvis: Floats, turn: Floats, feet: Feet, stretch: float) -> Floats:
     """The greatest height [T] from which both legs reach their ankles."""
-    hips = rotate(turn[:, None], rest[[leg[0] for leg in LEGS]])
+    hip, knee, ankle, _ = rest[np.transpose(LEGS)]
+    hips, legs = rotate(turn[:, None], hip), norm(knee - hip) + norm(ankle - knee)
     across = norm(pelvis[:, None, :2] + hips[..., :2] - feet.ankle[..., :2])
-    down = ((stretch * leg_length(rest)) ** 2 - across**2).clip(min=0) ** 0.5
+    down = ((stretch * legs) ** 2 - across**2).clip(min=0) ** 0.5
     return (feet.ankle[..., 2] + down - hips[..., 2]).min(1)
 
 

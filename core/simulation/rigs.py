@@ -108,9 +108,20 @@ def rig_and_mount(
         return (
             (grounded(carried(cameras, path), floor_height), "fixed") if path else (cameras, PRESETS[name][1])
         )
-    from ..formats.captures import read_capture
+    from ..formats.captures import load_capture, read_rig
+    from ..settling.worlds import moved
 
-    capture = read_capture(Path(name), CaptureOptions(detect=False, sync="off", trajectory=trajectory))
+    options = CaptureOptions(detect=False, sync="off", trajectory=trajectory)
+    rig = read_rig(Path(name), options)
+    if rig.lacks and not path:
+        remedy = f"Give {rig.lacks} with --trajectory, or use the device's preset"
+        raise InputError(name, "does not say which way up the device is", remedy)
+    capture = load_capture(rig, options)
+    turns = np.array([view.camera.T_rig_cam[:3, :3] for view in capture.views if not view.camera.trajectory])
+    if rig.up is None and not path and any(abs(turn - np.eye(3)).max() < 0.1 for turn in turns):
+        # The calibration takes one camera for the world. All that tells the vertical is the images' tops.
+        capture = moved(capture, unit(-turns[:, :, 1].mean(0)))
+        capture = replace(capture, floor_height=-EYE_HEIGHT_M)
     cameras = tuple(replace(view.camera, trajectory=view.camera.trajectory or path) for view in capture.views)
     return grounded(cameras, capture.floor_height if floor_height is None else floor_height), "fixed"
 

@@ -1,6 +1,7 @@
 """How well a rig tracks: simulated captures through it, tracked and measured against their truth."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,24 +29,23 @@ def score_rig(
 
     They count only poses that some camera detected, and "seen_percent" says how many that is.
     """
-    inputs, seen = read_inputs(recipe), []
-    evaluations: list[list[Evaluation]] = [[] for _ in weights]
+    inputs, sightings = read_inputs(recipe), []
+    evaluations: list[dict[int, Evaluation]] = [{} for _ in weights]
     for index in range(takes):
         seeded = replace(recipe, seed=recipe.seed + index)
         truth, is_seen = detect(plan(seeded, inputs)[0], inputs.time, stream(seeded, "detector"))
-        seen.append(is_seen)
+        sightings.append(is_seen)
         for own, file in zip(evaluations, weights, strict=True):
             progress(f"Tracking through {Path(recipe.rig).name}", index / takes)
-            result = track(Capture(truth.name, truth.views), TrackSettings(weights=file))
-            try:
-                comparison = compare(
-                    Positions.of(result), replace(Positions.of(truth), visible=is_seen), "limbs", 0.0
+            result = Positions.of(track(Capture(truth.name, truth.views), TrackSettings(weights=file)))
+            with suppress(InputError):  # nobody was found, which lowers the recall below
+                own[index] = evaluate(
+                    compare(result, replace(Positions.of(truth), visible=is_seen), "limbs", 0.0)
                 )
-            except InputError as error:
-                cause = f"tracked nobody with seed {seeded.seed}"
-                raise InputError(recipe.rig, cause, "Check its coverage of the floor") from error
-            own.append(evaluate(comparison))
-    share = {"seen_percent": 100 * float(np.concatenate(seen).mean())}
-    return [
-        share | {key: value for key, value in pooled(own).items() if key in METRICS} for own in evaluations
-    ]
+    seen, rows = np.concatenate(sightings), []
+    for own in evaluations:
+        metrics = pooled(own.values())
+        compared = sum(int(sightings[index].sum()) for index in own) / max(int(seen.sum()), 1)
+        metrics["recall_percent"] = (metrics["recall_percent"] or 0) * compared
+        rows.append({"seen_percent": 100 * float(seen.mean())} | {key: metrics[key] for key in METRICS})
+    return rows

@@ -8,6 +8,7 @@ import hashlib
 import math
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -149,7 +150,8 @@ def _check_disk(dataset: Dataset, needed: int, announce: Callable[[str], None]) 
 def _begin(dataset: Dataset) -> None:
     """Claim the folder. An earlier job's plan and capture.toml would mark this one as staged, or as done."""
     for path in (dataset.plan, dataset.folder / "capture.toml"):
-        path.unlink(missing_ok=True)
+        with suppress(OSError):  # if the folder cannot be written, saving says so
+            path.unlink()
     dataset.save()
 
 

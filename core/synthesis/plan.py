@@ -40,7 +40,7 @@ class Inputs:
 
 
 def stream(recipe: Recipe, name: str) -> np.random.Generator:
-    return np.random.default_rng([recipe.seed, STREAMS.index(name)])
+    return np.random.default_rng([int(recipe.seed), STREAMS.index(name)])
 
 
 def read_inputs(recipe: Recipe) -> Inputs:
@@ -110,11 +110,14 @@ def plan(
     if walkers or is_carried:
         rests = random_rests(walkers + is_carried, rng)
         tracks += perform(rests, time, rng, _blocked(stage, occluders), onlookers=is_carried)
+    if len(tracks) == is_carried:
+        raise InputError("--people", "is 0, and the scene has nobody of its own", "Add at least one person")
     cameras = inputs.cameras
     if is_carried:
         carrier = tracks.pop()
-        is_filming = inputs.mount == "hand" and tracks
-        cameras = carried(cameras, hand_path(carrier, tracks[0]) if is_filming else head_path(carrier))
+        cameras = carried(
+            cameras, hand_path(carrier, tracks[0]) if inputs.mount == "hand" else head_path(carrier)
+        )
     people = tuple(replace(track, person=person) for person, track in enumerate(tracks))
     return Take("Synthetic", people, 0.0, "given", tuple(map(View, cameras))), occluders
 

@@ -65,10 +65,11 @@ class Recipe:
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> "Recipe":
         """From JSON or the command line, where tuples are lists and None leaves the default."""
-        given = {
-            field.name: values[field.name] for field in fields(cls) if values.get(field.name) is not None
+        given = {field.name: values.get(field.name) for field in fields(cls)}
+        chosen: Any = {
+            name: tuple(v) if isinstance(v, list) else v for name, v in given.items() if v is not None
         }
-        return cls(**given | {name: tuple(value) for name, value in given.items() if isinstance(value, list)})
+        return cls(**chosen)
 
     @property
     def without_paths(self) -> "Recipe":

@@ -81,6 +81,7 @@ def test_a_folder_with_other_work_in_it_is_left_alone(cli, tmp_path):
     (tmp_path / "capture.toml").write_text("mine")
     assert cli("synth", "-o", tmp_path, "--no-images")[0] == 2
     assert (tmp_path / "capture.toml").read_text() == "mine"
+    assert cli("synth", "-o", tmp_path / "capture.toml", "--no-images", "--seconds", 1)[0] == 2
 
 
 @pytest.fixture(scope="module")

@@ -34,6 +34,17 @@ def test_a_real_device_is_worn_the_way_up_that_it_was_recorded():
     assert 1 < poses_of(recorded)[..., 2, 3].mean() < 2
 
 
+def test_a_calibration_in_its_first_cameras_frame_is_stood_up():
+    poses = poses_of(load_rig(shared("data/formats/freemocap_calib")))
+    assert (poses[..., 2, 1] < -0.8).all() and (poses[..., 2, 3] > 0.5).all()
+
+
+def test_a_device_that_does_not_know_its_vertical_is_refused():
+    pytest.importorskip("projectaria_tools")
+    with pytest.raises(InputError, match="which way up"):
+        load_rig(shared("data/aria/gen1_vrs"))
+
+
 def test_an_unknown_name_lists_the_presets():
     with pytest.raises(InputError, match="aria-gen2"):
         load_rig("aria-gen9")
