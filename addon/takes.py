@@ -85,8 +85,13 @@ def new_take(name: str, placement: Placement, scene: Scene) -> Collection:
     return take
 
 
+def _free_name(take: Collection, name: str) -> str:
+    """`name`, with the take's if another object has it: that says more than Blender's ".001"."""
+    return f"{name} ({take.name})" if name in bpy.data.objects else name
+
+
 def new_object(take: Collection, name: str, data: Any, role: str, index: int = 0) -> Object:
-    obj = bpy.data.objects.new(name, data)
+    obj = bpy.data.objects.new(_free_name(take, name), data)
     properties(obj).role, properties(obj).index = role, index
     take.objects.link(obj)
     return obj

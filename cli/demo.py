@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ..core.processes import muted
 from ..core.progress import Progress, part
 from .blender import require_blender
 
@@ -28,6 +29,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     else:
         from ..addon.showcase import write_showcase
 
-        write_showcase(take, written[1], written[2], part(progress, 0.3, 1))
+        with muted(1):  # Cycles prints a line for each step
+            write_showcase(take, written[1], written[2], part(progress, 0.3, 1))
     progress("Done", 1)
     print(f"Tracked {len(take.tracks)} people. Wrote {', '.join(map(str, written))}.")

@@ -11,9 +11,9 @@ import traceback
 from .main import main
 
 
-def _end_with_parent() -> None:
-    """Blender holds our standard input open for as long as it lives."""
-    os.read(0, 1)
+def _end_with_parent(pipe: int) -> None:
+    """Blender holds the pipe open for as long as it lives."""
+    os.read(pipe, 1)
     shutil.rmtree(os.environ["LAMP_MOCAP_SCRATCH"], ignore_errors=True)
     if sys.platform != "win32":
         os.killpg(0, signal.SIGKILL)
@@ -31,7 +31,10 @@ def _run() -> int:
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # The pipe must stop being standard input: on Windows, loading NumPy can hang while that is being read.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_end_with_parent, args=[pipe], daemon=True).start()
     status = _run()
     sys.stdout.flush()
     sys.stderr.flush()

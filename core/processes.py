@@ -1,4 +1,4 @@
-"""Running a `lamp-mocap` command in a child process, which ends when its parent does."""
+"""Running a `lamp-mocap` command in a child process that ends with its parent, and hushing native code."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import InputError
@@ -15,6 +15,19 @@ from .errors import InputError
 # Names Blender's executable. Without it, commands that need Blender use the bpy module.
 BLENDER_VARIABLE = "LAMP_MOCAP_BLENDER"
 _WORKER = "lamp_mocap.cli.worker"
+
+
+@contextmanager
+def muted(descriptor: int) -> Iterator[None]:
+    """Drop what native code writes to standard output (1) or standard error (2) meanwhile."""
+    kept = os.dup(descriptor)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), descriptor)
+        yield
+    finally:
+        os.dup2(kept, descriptor)
+        os.close(kept)
 
 
 class JobError(InputError):

@@ -7,6 +7,7 @@ from bpy.props import StringProperty
 from bpy.types import Context
 
 from ..addon.placement import Placement
+from ..addon.preferences import licensed_body
 from ..addon.settings import user_path
 from ..addon.takes import properties
 from ..addon.tracking import track_arguments
@@ -16,6 +17,13 @@ from .base import JobOperator
 
 class _ResultJob(JobOperator):
     """A job whose result becomes a take."""
+
+    def command(self, context: Context, folder: Path) -> list[str]:
+        raise NotImplementedError
+
+    def arguments(self, context: Context, folder: Path) -> list[str]:
+        licensed_body()  # a bad file must be refused now, not once the work is done
+        return self.command(context, folder)
 
     def add(self, result: Path, placement: Placement | None = None) -> None:
         from ..addon.importing import add_take
@@ -41,7 +49,7 @@ class LAMP_MOCAP_OT_track(_ResultJob):
     }
     placement = None
 
-    def arguments(self: Any, context: Context, folder: Path) -> list[str]:
+    def command(self: Any, context: Context, folder: Path) -> list[str]:
         settings = properties(context.scene)
         chosen = self.capture or (settings.source == "FOLDER" and settings.capture)
         if chosen:
@@ -67,7 +75,7 @@ class LAMP_MOCAP_OT_load_demo(_ResultJob):
     bl_idname = "lamp_mocap.load_demo"
     bl_label = "Load Demo"
 
-    def arguments(self, context: Context, folder: Path) -> list[str]:
+    def command(self, context: Context, folder: Path) -> list[str]:
         return ["demo", "-o", str(folder), "--result-only"]
 
     def finish(self, context: Context, folder: Path) -> None:

@@ -116,4 +116,6 @@ def test_a_bad_body_file_is_named_and_adds_nothing(scene, monkeypatch, tmp_path)
     write_result(walking_take(), tmp_path / "take.npz")
     with pytest.raises(RuntimeError, match=r"smpl\.pkl"):
         ops.import_motion(filepath=str(tmp_path / "take.npz"))
+    with pytest.raises(RuntimeError, match=r"smpl\.pkl"):  # before the capture is even read
+        ops.track(capture=str(tmp_path / "missing"))
     assert not scene.objects

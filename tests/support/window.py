@@ -147,6 +147,8 @@ def screenshot(path, sidebar_only=False):
         area.tag_redraw()
     yield 1
     yield 0.5
-    bar = region("UI")
-    crop = ["--autoselect", f"{bar.x},{main_window().height - bar.y - bar.height},{bar.width},{bar.height}"]
-    subprocess.run(["scrot", "--overwrite", "--quality", "80", *crop * sidebar_only, str(path)], check=True)
+    command = ["scrot", "--overwrite", "--quality", "80"]
+    if bar := sidebar_only and region("UI"):
+        top = main_window().height - bar.y - bar.height
+        command += ["--autoselect", f"{bar.x},{top},{bar.width},{bar.height}"]
+    subprocess.run([*command, str(path)], check=True)
