@@ -76,8 +76,8 @@ def describe(cause: str, own: Evidence, rows: slice, cameras: list[str]) -> tupl
             sentence = f"The rays of {listed(seen > 0.25)} miss the body by {usual_mm:.0f} mm on average."
         case _ if seen.any():
             sentence = (
-                f"The body agrees with the rays of {listed(seen > 0.25)} to {usual_mm:.0f} mm: suspect the "
-                "labels, the calibration, or how the detector places these keypoints."
+                f"The rays of {listed(seen > 0.25)} miss by {usual_mm:.0f} mm, which is not unusual: suspect "
+                "the labels, the calibration, or how the detector places these keypoints."
             )
         case _:
             sentence = "The result holds no detections of this person to judge by."

@@ -12,10 +12,11 @@ from ..errors import InputError
 from ..geometry.timing import SAME_TIME_S, lerp
 from .clocks import find_offset
 from .positions import POINT_SETS, Positions, known_mean, root_of, rows_by_person
+from .residuals import frame_step
 
 # A track further than this from a person, on average over the points, is somebody else.
 WITHIN_M = 1.0
-# A clock of whole numbers that runs this many times as long as the other is not in seconds.
+# A clock that steps by 1 or more, and runs this many times as long as the other, is not in seconds.
 MAX_STRETCH = 5
 
 
@@ -112,11 +113,9 @@ def _shared_points(result: Positions, truth: Positions, wanted: str | None) -> t
 def _settle_clocks(result: Positions, found: Floats, truth: Positions, true: Floats) -> float:
     """The offset to use. Clocks with nothing in common are refused: it is often the wrong file."""
     for one, other in ((truth, result), (result, truth)):
-        counts = (one.time == one.time.round()).all() and not (other.time == other.time.round()).all()
-        if counts and np.ptp(one.time) > MAX_STRETCH * np.ptp(other.time) > 0:
-            cause = (
-                f"counts time in whole numbers up to {one.time.max():.0f}, as if in frames or milliseconds"
-            )
+        step, other_step = frame_step(np.unique(one.time)), frame_step(np.unique(other.time))
+        if other_step < 1 <= step and np.ptp(one.time) > MAX_STRETCH * np.ptp(other.time) > 0:
+            cause = f"has times {step:g} apart, up to {one.time.max():g}, as if in frames or milliseconds"
             raise InputError(one.name, cause, "Save `time` in seconds, or give --offset 0 if it is")
     offset = find_offset(result, found, truth, true)
     if _overlap(result, truth):

@@ -27,6 +27,7 @@ from .runs import Run, figure, table_rows
 PLOTS = ("w_mpjpe_mm", "mpjpe_mm", "jitter_mm_per_frame", "foot_slip_cm_s", "sole_penetration_mm")
 BY_PERSON = ("w_mpjpe_mm", "mpjpe_mm", "pa_mpjpe_mm", "pck_percent", "recall_percent", "identity_switches")
 LISTED, PICTURED, PICTURED_IN_A_FOLDER = 10, 5, 2
+COLUMNS = 7  # of metrics, in each of a folder's tables
 TILE = (196, 260)
 TILES = 5  # the cameras that see the place come first, then views from two sides
 _LEGEND = (
@@ -62,8 +63,14 @@ def _heading(key: str) -> str:
 def _metrics(runs: Sequence[Run]) -> str:
     rows = table_rows(runs)
     if len(runs) > 1:
-        lines = [[name, *map(figure, values.values())] for name, values in rows]
-        return _table(["Result", *map(_heading, METRICS)], lines)
+        groups = [list(METRICS)[first : first + COLUMNS] for first in range(0, len(METRICS), COLUMNS)]
+        return "".join(
+            _table(
+                ["Result", *map(_heading, keys)],
+                ([name, *(figure(row[k]) for k in keys)] for name, row in rows),
+            )
+            for keys in groups
+        )
     lines = [
         [metric.label, figure(rows[0][1][key]), metric.unit, metric.meaning]
         for key, metric in METRICS.items()
