@@ -1,4 +1,4 @@
-"""The flags of a take or a character, kept with it as `.lamp_flags`, and their markers on the timeline."""
+"""The flags of a take or a character, which are kept with it, and their markers on the timeline."""
 
 import uuid
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from bpy.props import (
     PointerProperty,
     StringProperty,
 )
-from bpy.types import Collection, Context, Object, Scene
+from bpy.types import Collection, Context, Object, Scene, TimelineMarker
 from mathutils import Vector
 
 from ..core.quality.settings import THRESHOLD_HELP, Thresholds
@@ -24,10 +24,16 @@ from .takes import PERSON, Properties, active_take, is_take, members, properties
 Subject: TypeAlias = Collection | Object
 # With more markers than this the timeline is unreadable, so the longest flags get them.
 MAX_MARKERS = 300
+THRESHOLD_LABELS = {
+    "penetration_m": "Depth (m)",
+    "sliding_m_s": "Slide (m/s)",
+    "floating_m": "Float (m)",
+    "support_m": "Lowest Step (m)",
+    "pop_m": "Pop (m)",
+    "jitter_m": "Jitter (m)",
+}
 # The middle of the viewport, as a share of its size: the sidebar covers an edge.
 IN_SIGHT = 0.55
-# The custom property of a marker that holds its list's token. Markers without it are the user's.
-OWNER = "lamp_mocap_flags"
 
 
 class FlagItem(bpy.types.PropertyGroup):
@@ -88,7 +94,7 @@ class FlagSettings(bpy.types.PropertyGroup):
         # Plain metres, so that they mean the same at any unit scale.
         **{
             field: FloatProperty(
-                name=f"{field.partition('_')[0].title()} ({field.partition('_')[2].replace('_', '/')})",
+                name=THRESHOLD_LABELS[field],
                 description=text,
                 default=getattr(Thresholds, field),
                 min=1e-4,
@@ -101,11 +107,16 @@ class FlagSettings(bpy.types.PropertyGroup):
 
 
 def flags_in(subject: Any) -> Properties:
-    return subject.lamp_flags
+    return subject.lamp_mocap_flags
 
 
 def flag_settings(scene: Any) -> Properties:
-    return scene.lamp_flag_settings
+    return scene.lamp_mocap_flag_settings
+
+
+def marker_owner(marker: Any) -> str:
+    """The token of the list that made the marker; empty for the user's own."""
+    return marker.lamp_mocap_owner
 
 
 def thresholds_of(scene: Scene) -> Thresholds:
@@ -140,7 +151,7 @@ def write_markers(scene: Scene, subject: Subject, names: Sequence[str]) -> None:
     """Mark the start of the subject's flags. Its old markers go, as do those of subjects that are gone."""
     flags = flags_in(subject)
     others = {flags_in(other).token for other in subjects_in(scene) if other != subject}
-    for marker in [marker for marker in scene.timeline_markers if marker.get(OWNER, "") not in {"", *others}]:
+    for marker in [marker for marker in scene.timeline_markers if marker_owner(marker) not in {"", *others}]:
         scene.timeline_markers.remove(marker)
     flags.token = uuid.uuid4().hex  # anew, as a duplicate of the subject has the old one
     longest = sorted(
@@ -148,7 +159,8 @@ def write_markers(scene: Scene, subject: Subject, names: Sequence[str]) -> None:
     )
     for item, name in longest[:MAX_MARKERS]:
         marker = scene.timeline_markers.new(name, frame=round(item.start))
-        marker.select, marker[OWNER] = False, flags.token
+        marker.select = False
+        setattr(marker, "lamp_mocap_owner", flags.token)
 
 
 def clear_flags(scene: Scene, subject: Subject) -> None:
@@ -174,12 +186,14 @@ CLASSES = (FlagItem, FlagList, FlagSettings)
 
 
 def register() -> None:
-    setattr(Scene, "lamp_flag_settings", PointerProperty(type=FlagSettings))
+    setattr(TimelineMarker, "lamp_mocap_owner", StringProperty())
+    setattr(Scene, "lamp_mocap_flag_settings", PointerProperty(type=FlagSettings))
     for owner in (Collection, Object):
-        setattr(owner, "lamp_flags", PointerProperty(type=FlagList))
+        setattr(owner, "lamp_mocap_flags", PointerProperty(type=FlagList))
 
 
 def unregister() -> None:
-    delattr(Scene, "lamp_flag_settings")
+    delattr(TimelineMarker, "lamp_mocap_owner")
+    delattr(Scene, "lamp_mocap_flag_settings")
     for owner in (Collection, Object):
-        delattr(owner, "lamp_flags")
+        delattr(owner, "lamp_mocap_flags")

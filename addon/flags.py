@@ -43,7 +43,8 @@ def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) 
     flags.entries.clear()
     for flag in sorted(listed, key=lambda flag: flag.peak_time):
         item = flags.entries.add()
-        item.name, item.size, item.slight = flag.title, flag.size, flag.slight
+        who = f"{flag.person}: " if len(bones) > 1 else ""
+        item.name, item.size, item.slight = who + flag.title, flag.size, flag.slight
         figure = figures[flag.person]
         joint = JOINT_NAMES.index(flag.part) if flag.part in JOINT_NAMES else 0
         item.spot = stage.placement.to_scene(figure.joints[figure.time.searchsorted(flag.peak_time), joint])
@@ -54,8 +55,7 @@ def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) 
             foot, side = FEET.index(flag.part), f" {flag.part[0].upper()}"
             joints = [pair[each] for each in (foot, 1 - foot) for pair in (ANKLES, BALLS)]
             item.bones = "\n".join(bones[flag.person].get(joint, "") for joint in joints)
-        who = f" {flag.person}" if len(bones) > 1 else ""
-        names.append(MARKER_WORDS.get(flag.kind, flag.kind.title()) + who + side)
+        names.append(who + MARKER_WORDS.get(flag.kind, flag.kind.title()) + side)
     slight = f", and {len(found) - len(listed)} slight" if len(listed) < len(found) else ""
     flags.index, flags.status = -1, f"Flags: {len(listed)}{slight}" if found else "No flags"
     write_markers(scene, subject, names)

@@ -88,7 +88,7 @@ def _people(take: Collection, placement: Placement, known: dict[int, Track]) -> 
 
 
 def _units_per_metre(scene: Scene, character: Character) -> float:
-    """The scene's, unless that would give the character legs that nobody has, as a BVH file in centimetres does."""
+    """The scene's, unless it gives the character legs that nobody has, as with a BVH file in centimetres."""
     leg = leg_length(character.humanoid.joints) * character.armature.matrix_world.median_scale
     shortest, usual, longest = LEGS_M
     return units_per_metre(scene) if shortest < leg / units_per_metre(scene) < longest else leg / usual

@@ -19,6 +19,12 @@ class CleanOperator(SubjectOperator):
         self.report({"INFO"}, f"Flags: {before.flags} before, {after.flags} after")
 
 
+def shown_range(scene: Any) -> tuple[int, int]:
+    if scene.use_preview_range:
+        return scene.frame_preview_start, scene.frame_preview_end
+    return scene.frame_start, scene.frame_end
+
+
 def _kinds() -> Any:
     items = [(kind.upper(), kind.title(), f"Fix {kind} flags") for kind in FIXABLE]
     return EnumProperty(name="Fix", items=items, default={key for key, *_ in items}, options={"ENUM_FLAG"})
@@ -45,10 +51,9 @@ class LAMP_MOCAP_OT_clean_up_range(CleanOperator):
     end: IntProperty(name="End", options={"SKIP_SAVE"})  # type: ignore[valid-type]
 
     def run(self, context: Context) -> None:
-        scene: Any = context.scene
-        for name in ("start", "end"):
+        for name, frame in zip(("start", "end"), shown_range(context.scene), strict=True):
             if not self.properties.is_property_set(name):
-                setattr(self, name, getattr(scene, f"frame_{'preview_' * scene.use_preview_range}{name}"))
+                setattr(self, name, frame)
         if self.end < self.start:
             raise InputError("The range", "ends before it starts", "Give the earlier frame first")
         self.clean(context, kinds=[kind.lower() for kind in self.kinds], frames=(self.start, self.end))

@@ -4,6 +4,8 @@ from bpy.types import Context
 
 from ..addon.flag_list import active_subject, armature_of, flags_in
 from ..addon.takes import active_person, active_take
+from ..operators.cleanup import shown_range
+from ..operators.repair import selected_people
 from .base import paragraph
 from .flags import SubjectPanel
 
@@ -20,7 +22,7 @@ class LAMP_MOCAP_PT_clean_up(SubjectPanel):
         whole.operator("lamp_mocap.clean_up", icon="BRUSH_DATA")
         row = column.row(align=True)
         row.operator("lamp_mocap.clean_up_flag", text="This Flag")
-        row.operator("lamp_mocap.clean_up_range", text="Range")
+        row.operator("lamp_mocap.clean_up_range", text="Frames {}-{}".format(*shown_range(context.scene)))
         if figures := flags_in(active_subject(context)).figures:
             table = layout.box().column(align=True)
             for line in ["\tBefore\tAfter", *figures.split("\n")]:
@@ -41,6 +43,7 @@ class LAMP_MOCAP_PT_clean_up_contacts(SubjectPanel):
         if armature is None:
             paragraph(layout, context, "Select a person to correct when their feet are planted.")
         elif names := sorted(name for name in armature.keys() if name.startswith("contact_")):  # noqa: SIM118
+            layout.label(text=armature.name, icon="ARMATURE_DATA", translate=False)
             column = layout.column(align=True)
             column.use_property_decorate = True
             for name in names:
@@ -61,7 +64,9 @@ class LAMP_MOCAP_PT_clean_up_repair(SubjectPanel):
         return active_subject(context) == active_take(context)
 
     def draw(self, context: Context) -> None:
-        grid = self.form().grid_flow(row_major=True, columns=2, even_columns=True, align=True)
+        layout, people = self.form(), selected_people(context)
+        layout.label(text=" and ".join(f"Person {person}" for person in people[:2]) or "Select a person")
+        grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
         for side in ("Before", "After"):
             setattr(grid.operator("lamp_mocap.trim_person", text=f"Trim {side}"), "side", side.upper())
         for name in ("split_person", "fill_gap", "merge_people", "swap_people", "delete_person"):

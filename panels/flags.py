@@ -20,6 +20,13 @@ ICONS = {
 }
 
 
+def _short(title: str) -> str:
+    """The sidebar is narrow: "Sliding, left foot" becomes "Sliding L"."""
+    for side in ("left", "right"):
+        title = title.replace(f", {side} ", f" {side[0].upper()} ")
+    return title.removesuffix(" foot").removesuffix(", body")
+
+
 class SubjectPanel(Panel):
     """Shown when there is a take, or an animated character is active."""
 
@@ -35,7 +42,7 @@ class LAMP_MOCAP_UL_flags(bpy.types.UIList):
         layout.active = not item.slight
         row = layout.row(align=True)
         row.label(
-            text=item.name.replace(", left ", ", L ").replace(", right ", ", R "),
+            text=_short(item.name),
             icon=ICONS[item.kind],
             translate=False,
         )

@@ -83,7 +83,7 @@ def _reaching(figure: Figure, chain: tuple[list[int], ...], goal: Floats, hinges
     turns = figure.turns.copy()
     for side, joints in enumerate(zip(*chain, strict=True)):
         top, middle, end = (figure.joints[:, joint] for joint in joints)
-        # The usual hinge counts only for a limb that hardly bends: rigs differ, and the motion shows their own.
+        # Rigs differ, and the motion shows their own hinge. The usual one is for a limb that hardly bends.
         bends = cross(unit(middle - top), unit(end - middle))
         own = rotate(figure.turns[:, joints[0]].swapaxes(1, 2), bends).mean(0)
         hinge = figure.turns[:, joints[0]] @ unit(own + np.sin(MIN_BEND_RAD) * hinges[side])

@@ -7,7 +7,7 @@ from lamp_mocap.addon.takes import PERSON, members
 from lamp_mocap.core.formats.result import write_result
 from lamp_mocap.core.quality.cleanup import clean_take
 from lamp_mocap.core.quality.flags import find_flags
-from support.blender_flags import select, terrain
+from support.blender_flags import retargeted, select, terrain
 from support.faults import roughened, take_of, walker
 
 ops = bpy.ops.lamp_mocap
@@ -16,6 +16,17 @@ ops = bpy.ops.lamp_mocap
 def run(bench):
     for seconds, size in ((12, "12 s, faults in every step"), (600, "10 min, faults in every step")):
         measure(bench, take_of(roughened(walker(seconds, seed=40))), size, repeats=3 if seconds < 60 else 1)
+    take = take_of(roughened(walker(600, seed=40)))
+    measure_character(bench, take, "rigify", "a Rigify rig")
+    bench.shared("data/characters")
+    measure_character(bench, take, "unreal", "a 66-bone character")
+
+
+def measure_character(bench, take, kind, label):
+    bench.new_scene()
+    retargeted(take, kind)
+    bench.time(f"Check {label}", "operator", "10 min, faults in every step", ops.check, 1)
+    bench.time(f"Clean Up {label}", "operator", "10 min, faults in every step", ops.clean_up, 1)
 
 
 def measure(bench, take, size, repeats):
@@ -23,7 +34,7 @@ def measure(bench, take, size, repeats):
         scene = bench.new_scene()
         collection = build_take(take)
         if on_terrain:
-            scene.lamp_flag_settings.ground = terrain()
+            scene.lamp_mocap_flag_settings.ground = terrain()
         select(members(collection, PERSON)[0])
         scene.frame_set(100)
 

@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
+from lamp_mocap.addon.armatures import read_contacts
 from lamp_mocap.addon.flags import check
 from lamp_mocap.addon.ground import MeshGround
 from lamp_mocap.addon.keys import fcurves_of
@@ -12,8 +13,18 @@ from lamp_mocap.addon.scene import build_take, read_take
 from lamp_mocap.addon.takes import BODY, PERSON, members
 from lamp_mocap.core.quality.cleanup import clean_take
 from lamp_mocap.core.quality.ground import Plane
-from support.blender_flags import kinds, select, skin_vertices, sunk_walker, terrain
-from support.faults import moved, swell, take_of, walker, with_faults
+from support import shared
+from support.blender_flags import joints_of, kinds, lowest_skin, retargeted, select, sunk_walker, terrain
+from support.faults import (
+    knee_snap_degrees,
+    moved,
+    planted_speed,
+    roughened,
+    swell,
+    take_of,
+    walker,
+    with_faults,
+)
 
 ops = bpy.ops.lamp_mocap
 
@@ -32,8 +43,8 @@ def test_clean_up_does_what_python_does_in_a_new_action(scene):
     assert ops.clean_up() == {"FINISHED"}
     assert np.allclose(read_take(collection).tracks[0].joints, clean_take(take).tracks[0].joints, atol=5e-4)
     assert armature.animation_data.action.name == f"{original.name} Cleaned" and original.use_fake_user
-    assert not scene.timeline_markers and collection.lamp_flags.figures.split("\n")[0].endswith("\t0")
-    assert min(vertices[:, 2].min() for vertices in skin_vertices(armature, np.arange(1, 361, 5))) > -0.002
+    assert not scene.timeline_markers and collection.lamp_mocap_flags.figures.split("\n")[0].endswith("\t0")
+    assert lowest_skin(armature, np.arange(1, 361, 5)).min() > -0.002
     count = len(bpy.data.actions)
     ops.clean_up()
     assert len(bpy.data.actions) == count
@@ -71,12 +82,12 @@ def test_a_mesh_is_the_ground_where_it_is_underfoot(scene):
     track = moved(walker(5), (0, 0, 0.4))
     take = build_take(take_of(track))
     assert check(take) == []
-    scene.lamp_flag_settings.ground = box((40, 40, 0.43), (0, 0, 0.215))
+    scene.lamp_mocap_flag_settings.ground = box((40, 40, 0.43), (0, 0, 0.215))
     ops.check()
     assert kinds(take) == {"penetration"}
     ops.clean_up()
     assert check(take) == []
-    lowest = [v[:, 2].min() for v in skin_vertices(members(take, PERSON)[0], np.arange(1, 150, 10))]
+    lowest = lowest_skin(members(take, PERSON)[0], np.arange(1, 150, 10))
     assert lowest == pytest.approx([0.43] * len(lowest), abs=0.004)
 
 
@@ -94,10 +105,55 @@ def test_treads_risers_tables_and_the_floor_around(flip):
 
 def test_feet_follow_terrain(scene):
     take = build_take(take_of(walker(6)))
-    scene.lamp_flag_settings.ground = terrain()
+    scene.lamp_mocap_flag_settings.ground = terrain()
     assert len(check(take)) > 5
     ops.clean_up()
     assert check(take) == []
+
+
+@pytest.mark.parametrize("kind", ["odd", "rigify", "mixamo-fbx", "unreal", "vrm"])
+def test_a_retargeted_character_is_cleaned(kind):
+    armature, frames = retargeted(take_of(roughened(walker(3))), kind), np.arange(1, 91)
+    before, original = joints_of(armature, frames), armature.animation_data.action
+    assert "sliding" in kinds(armature)
+    ops.clean_up()
+    after = joints_of(armature, frames)
+    assert check(armature) == [] and armature.animation_data.action != original and original.use_fake_user
+    assert planted_speed(frames / 30, after, read_contacts(armature, frames)) < 0.01
+    assert knee_snap_degrees(after) < knee_snap_degrees(before) + 1
+    if kind not in ("odd", "rigify"):
+        assert lowest_skin(armature, frames[::3]).min() > -0.002
+
+
+def test_a_characters_frames_away_from_flags_are_unchanged():
+    armature, frames = retargeted(take_of(walker(6)), "odd"), np.arange(1, 181)
+    ops.clean_up()
+    for curve in fcurves_of(armature):
+        if curve.data_path == 'pose.bones["Hips"].location':
+            curve.keyframe_points[90].co.y += 10
+    before = joints_of(armature, frames)
+    assert {flag.kind for flag in check(armature)} >= {"pop"}
+    ops.clean_up()
+    moves = np.linalg.norm(joints_of(armature, frames) - before, axis=2).max(1)
+    assert moves[90] > 0.05 and moves[abs(frames - 91) > 45].max() < 1e-5
+
+
+@pytest.mark.parametrize("scale", [0.056, 1])
+def test_an_action_from_blenders_own_importer_at_any_scale(scale):
+    bpy.ops.import_anim.bvh(filepath=str(shared("data/bvh/cmu1_jumping_jacks.bvh")), global_scale=scale)
+    armature = bpy.context.object
+    assert 0.1 < max(flag.peak for flag in check(armature) if flag.kind == "sliding") < 1
+    ops.clean_up()
+    assert check(armature) == []
+
+
+def test_a_rig_that_is_no_humanoid_is_refused_and_untouched():
+    bpy.ops.object.armature_add()
+    armature = bpy.context.object
+    armature.pose.bones[0].keyframe_insert("location")
+    with pytest.raises(RuntimeError, match="left shin"):
+        ops.clean_up()
+    assert len(bpy.data.actions) == 1
 
 
 def test_repairs_reach_the_scene(scene):

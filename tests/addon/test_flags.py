@@ -23,7 +23,9 @@ def test_the_list_and_the_markers_show_the_cores_flags(scene, fps):
     collection, expected = build_take(take), find_flags(take)
     assert ops.check() == {"FINISHED"}
     starts = sorted(1 + (flag.start - 1.8e9) * fps for flag in expected)
-    assert sorted(item.start for item in collection.lamp_flags.entries) == pytest.approx(starts, abs=0.01)
+    assert sorted(item.start for item in collection.lamp_mocap_flags.entries) == pytest.approx(
+        starts, abs=0.01
+    )
     assert sorted(marker.frame for marker in scene.timeline_markers) == pytest.approx(starts, abs=0.51)
 
 
@@ -32,10 +34,12 @@ def test_checking_again_reads_the_floor_and_keeps_other_markers(scene):
     first, second = build_take(take_of(sunk_walker())), build_take(take_of(sunk_walker(during=(3, 4))))
     for take in (first, second, second):
         check(take)
-    assert len(scene.timeline_markers) == 1 + len(first.lamp_flags.entries) + len(second.lamp_flags.entries)
+    assert len(scene.timeline_markers) == 1 + len(first.lamp_mocap_flags.entries) + len(
+        second.lamp_mocap_flags.entries
+    )
     members(second, FLOOR)[0].location.z = -0.5
     ops.check()
-    assert not kinds(second) and len(scene.timeline_markers) == 1 + len(first.lamp_flags.entries)
+    assert not kinds(second) and len(scene.timeline_markers) == 1 + len(first.lamp_mocap_flags.entries)
     bpy.data.collections.remove(first)
     ops.check()
     assert [(marker.name, marker.frame) for marker in scene.timeline_markers] == [("Sink L", 7)]
@@ -57,10 +61,18 @@ def test_checking_again_reads_edited_keys_and_a_tilted_floor():
         ops.check()
 
 
+def test_markers_are_still_known_in_a_reopened_file(tmp_path):
+    count = len(check(build_take(take_of(sunk_walker()))))
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "flags.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "flags.blend"))
+    ops.check()
+    assert len(bpy.context.scene.timeline_markers) == count > 0
+
+
 def test_next_and_previous_go_round(scene):
     take = build_take(take_of(sunk_walker()))
     ops.check()
-    frames, seen = [round(item.worst) for item in take.lamp_flags.entries], []
+    frames, seen = [round(item.worst) for item in take.lamp_mocap_flags.entries], []
     for _ in range(len(frames) + 1):
         ops.next_flag()
         seen.append(scene.frame_current)
@@ -74,8 +86,8 @@ def test_next_and_previous_go_round(scene):
 def test_slight_flags_are_listed_on_request(scene):
     take = build_take(take_of(walker(3), floor=0.005))
     ops.check()
-    assert not kinds(take) and "slight" in take.lamp_flags.status
-    scene.lamp_flag_settings.list_slight = True
+    assert not kinds(take) and "slight" in take.lamp_mocap_flags.status
+    scene.lamp_mocap_flag_settings.list_slight = True
     ops.check()
     assert kinds(take) == {"penetration"}
 
@@ -83,10 +95,10 @@ def test_slight_flags_are_listed_on_request(scene):
 def test_only_the_flagged_foot_is_tinted(scene):
     take = build_take(take_of(sunk_walker()))
     ops.check()
-    assert flagged_now(scene, take.lamp_flags) == []
+    assert flagged_now(scene, take.lamp_mocap_flags) == []
     ops.next_flag()
-    item, armature = take.lamp_flags.entries[0], members(take, PERSON)[0]
-    assert item in flagged_now(scene, take.lamp_flags)
+    item, armature = take.lamp_mocap_flags.entries[0], members(take, PERSON)[0]
+    assert item in flagged_now(scene, take.lamp_mocap_flags)
     [triangles] = foot_triangles(armature, item)
     assert len(triangles) > 50 and triangles[..., 2].min() < -0.03
     assert np.linalg.norm(triangles.mean((0, 1)) - armature.pose.bones[item.part].head) < 0.07

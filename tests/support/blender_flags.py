@@ -3,7 +3,10 @@
 import bpy
 import numpy as np
 
+from lamp_mocap.addon.characters import character_of, skinned_meshes
 from lamp_mocap.addon.poses import playing
+from lamp_mocap.addon.scene import build_take
+from support.characters import character, heads, mesh_points
 from support.faults import moved, swell, walker
 
 
@@ -21,7 +24,7 @@ def terrain():
 
 
 def kinds(subject):
-    return {item.kind for item in subject.lamp_flags.entries}
+    return {item.kind for item in subject.lamp_mocap_flags.entries}
 
 
 def select(*objects):
@@ -31,30 +34,20 @@ def select(*objects):
     bpy.context.view_layer.objects.active = objects[0]
 
 
-def played(armature, names, frames):
-    """[T, B, 3] the world heads of bones, as Blender itself evaluates them."""
-    bones = armature.pose.bones
-    return np.array(
-        [
-            [armature.matrix_world @ bones[name].head for name in names]
-            for _ in playing(bpy.context.scene, frames)
-        ]
-    )
+def lowest_skin(armature, frames):
+    """[T] the height of the lowest vertex of the meshes that Blender deforms with the armature."""
+    skins = skinned_meshes(armature)
+    return np.array([mesh_points(skins)[:, 2].min() for _ in playing(bpy.context.scene, frames)])
 
 
-def skin_vertices(armature, frames):
-    """For each frame, the world vertices [V, 3] of the meshes that Blender deforms with the armature."""
-    skins = [
-        obj for obj in bpy.context.scene.objects if obj.type == "MESH" and obj.find_armature() == armature
-    ]
-    for _ in playing(bpy.context.scene, frames):
-        parts = []
-        for skin in skins:
-            evaluated = skin.evaluated_get(bpy.context.evaluated_depsgraph_get())
-            points, matrix = (
-                np.empty((len(evaluated.data.vertices), 3), np.float32),
-                np.array(evaluated.matrix_world),
-            )
-            evaluated.data.vertices.foreach_get("co", points.ravel())
-            parts.append(points @ matrix[:3, :3].T + matrix[:3, 3])
-        yield np.concatenate(parts)
+def joints_of(armature, frames):
+    """[T, 24, 3] where Blender shows any humanoid's joints."""
+    return heads(armature, list(character_of(armature).joint_bones.values()), frames)
+
+
+def retargeted(take, kind):
+    """A character of support/characters.py, active, with the motion of the take's first person."""
+    build_take(take)
+    bpy.context.scene.lamp_mocap_retarget.character = armature = character(kind)
+    bpy.ops.lamp_mocap.retarget()
+    return armature
