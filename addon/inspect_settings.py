@@ -128,7 +128,9 @@ class Study(bpy.types.PropertyGroup):
         "exclusions": CollectionProperty(type=Exclusion),
         "first_frame": IntProperty(name="Start", description="First frame to solve again"),
         "last_frame": IntProperty(name="End", description="Last frame to solve again"),
-        "has_range": BoolProperty(name="Range", description="Solve only these frames, not the whole take"),
+        "has_range": BoolProperty(
+            name="Only These Frames", description="Solve only these frames, not the whole take"
+        ),
         **{
             f"stage_{stage}": BoolProperty(
                 name=stage.replace("_", " ").title(), description=text, default=True

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
-from bpy.types import Context, Event
+from bpy.types import Context
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..addon import studies
@@ -13,7 +13,7 @@ from ..addon.inspect_settings import redraw, shown, study
 from ..addon.settings import user_path
 from ..addon.takes import CAMERA, active_take, members, takes_in
 from ..core.errors import InputError
-from .base import JobOperator, Status, TakeOperator
+from .base import FileJobOperator, JobOperator, TakeOperator
 
 _take_items: list[tuple[str, str, str]] = []  # Blender does not keep these strings itself
 
@@ -170,26 +170,13 @@ class LAMP_MOCAP_OT_look_through(CameraOperator):
             view.view_perspective = "CAMERA"
 
 
-class LAMP_MOCAP_OT_render_overlay(CameraJobOperator, ExportHelper):
+class LAMP_MOCAP_OT_render_overlay(FileJobOperator, CameraJobOperator):
     """Write all cameras side by side, with their keypoints and the bodies, over the scene's frame range"""
 
     bl_idname = "lamp_mocap.render_overlay"
     bl_label = "Render Overlay Video"
     bl_options = set()
     filename_ext = ".mp4"
-
-    def invoke(self: Any, context: Any, event: Event) -> Status:
-        self.is_from_browser = True
-        return ExportHelper.invoke(self, context, event)
-
-    def cancel(self, context: Context) -> None:
-        if hasattr(self, "job"):  # Blender also calls this when the file browser is closed
-            super().cancel(context)
-
-    def execute(self, context: Context) -> Status:
-        if getattr(self, "is_from_browser", False):
-            return self.attempt(lambda: self.run_in_background(context))
-        return super().execute(context)
 
     def arguments(self, context: Any, folder: Path) -> Sequence[str | Path]:
         from ..addon.inspection import overlay_arguments

@@ -35,16 +35,15 @@ def _is_usable(layout: UILayout, context: Context, analysis: Analysis | None) ->
     return analysis is not None and analysis.inspection is not None
 
 
-def _cells(layout: UILayout, name: str, *values: str, share: float = 0.45) -> UILayout:
-    """A row of a table. Returns its right-hand part."""
-    split = layout.split(factor=share)
+def _cells(layout: UILayout, name: str, *values: str, share: float) -> None:
+    """A row of a table: a name in `share` of the width, and values flush right in equal parts of the rest."""
+    split = layout.split(factor=share, align=True)
     split.label(text=name, translate=False)
-    row = split.row(align=True)
+    rest = split.split(align=True)
     for value in values:
-        cell = row.row().split()
+        cell = rest.row()
         cell.alignment = "RIGHT"
         cell.label(text=value, translate=False)
-    return row
 
 
 class LAMP_MOCAP_UL_findings(bpy.types.UIList):
@@ -92,12 +91,13 @@ class LAMP_MOCAP_PT_inspect_overlays(InspectPanel):
             row = column.split(factor=0.5)
             row.prop(show, switch)
             row = row.row()
-            row.active = getattr(show, switch)
+            row.active = getattr(show, switch) or detail == "camera"
             row.prop(show, detail, text=None if detail == "trail_seconds" else "")
-        if show.picture:
-            row = column.split(factor=0.5)
-            row.operator("lamp_mocap.look_through", text="Look Through", icon="VIEW_CAMERA")
-            row.prop(show, "picture_size")
+        row = column.split(factor=0.5)
+        row.operator("lamp_mocap.look_through", text="Look Through", icon="VIEW_CAMERA")
+        row = row.row()
+        row.active = show.picture
+        row.prop(show, "picture_size")
         for switch in ("strips", "point_cloud", "only_active"):
             column.prop(show, switch)
         timelines = [area for area in getattr(context.screen, "areas", ()) if area.type == "DOPESHEET_EDITOR"]
@@ -150,10 +150,12 @@ class LAMP_MOCAP_PT_inspect_residuals(InspectPanel):
         for title, rows in zip(("Camera", "Keypoint"), analysis.parts["residuals"], strict=True):
             table = layout.column(align=True)
             table.scale_y = 0.8
-            _cells(table.box(), title, "px", "mm", "Rejected", share=0.36)
+            _cells(table, title, "px", "mm", "Rej.", share=0.45)
+            table.separator(type="LINE")
             for row in rows:
                 figures = f"{row.median_px:.1f}", f"{row.median_mm:.0f}", f"{row.rejected_percent:.0f}%"
-                _cells(table, row.name, *("-" if "nan" in text else text for text in figures), share=0.36)
+                name = row.name if title == "Camera" else row.name.replace("_", " ").capitalize()
+                _cells(table, name, *("-" if "nan" in text else text for text in figures), share=0.45)
 
 
 class LAMP_MOCAP_MT_exclude(bpy.types.Menu):
@@ -187,9 +189,8 @@ class LAMP_MOCAP_PT_inspect_again(InspectPanel):
         if not _is_usable(layout, context, ready(take, "take")):
             return
         layout.use_property_split = False
+        layout.prop(kept, "has_range")
         row = layout.row(align=True)
-        row.prop(kept, "has_range", text="")
-        row = row.row(align=True)
         row.active = kept.has_range
         row.prop(kept, "first_frame")
         row.prop(kept, "last_frame")

@@ -24,7 +24,7 @@ NUDGE_S = 0.03  # half the span over which a delay's effect is measured
 STEPS = 6
 MEETING_SCALES_M = (1.0, 0.2, REJECT_M)  # in each round, rays that miss by more count for little
 # Smaller faults than these are within what a good calibration and a good detector leave.
-MIN_TURN_DEG, MIN_LAG_S = 1.0, 0.03
+MIN_TURN_DEG, MIN_MISS_MM, MIN_LAG_S = 1.0, 30, 0.03
 MIN_GAIN = 0.12  # the share of a camera's misfit that its turn and delay must explain
 MIN_RAYS = 120
 # Another camera is as good a suspect if correcting it would remove this much of the same misfit.
@@ -44,7 +44,7 @@ class CameraCheck:
 
     @property
     def is_turned(self) -> bool:
-        return self.explained >= MIN_GAIN and self.turn_deg >= MIN_TURN_DEG
+        return self.explained >= MIN_GAIN and self.turn_deg >= MIN_TURN_DEG and self.miss_mm >= MIN_MISS_MM
 
     @property
     def is_late(self) -> bool:
@@ -150,7 +150,7 @@ class _Bench:
         chosen = [self.rays[view] for view in views]
         parts = zip(*(rays.miss(self.points(rays.time), np.zeros(3), 0)[:2] for rays in chosen), strict=True)
         miss, direction = map(np.stack, parts)
-        seen, across, shift = np.stack([rays.seen for rays in chosen]), _across(direction), np.zeros(3)
+        seen, across, shift = np.stack([rays.seen for rays in chosen]), _across(direction), 0 * miss[0]
         # Each camera's normal equations for moving the keypoints. A ray is weighed by how far it is from
         # where the rays meet, not from the track, so that a poor track accuses no camera.
         for scale_m in MEETING_SCALES_M:

@@ -63,14 +63,12 @@ def _heading(key: str) -> str:
 def _metrics(runs: Sequence[Run]) -> str:
     rows = table_rows(runs)
     if len(runs) > 1:
-        groups = [list(METRICS)[first : first + COLUMNS] for first in range(0, len(METRICS), COLUMNS)]
-        return "".join(
-            _table(
-                ["Result", *map(_heading, keys)],
-                ([name, *(figure(row[k]) for k in keys)] for name, row in rows),
-            )
-            for keys in groups
-        )
+        tables = []
+        for first in range(0, len(METRICS), COLUMNS):
+            keys = list(METRICS)[first : first + COLUMNS]
+            lines = [[name, *(figure(values[key]) for key in keys)] for name, values in rows]
+            tables.append(_table(["Result", *map(_heading, keys)], lines))
+        return "".join(tables)
     lines = [
         [metric.label, figure(rows[0][1][key]), metric.unit, metric.meaning]
         for key, metric in METRICS.items()
