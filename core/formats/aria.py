@@ -1,7 +1,6 @@
 """Project Aria, Gen 1 and Gen 2: a .vrs recording, and what Meta's Machine Perception Services made of it."""
 
 import json
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from ..arrays import Floats, norm, unit
 from ..capture import Camera
 from ..errors import InputError
 from ..geometry.trajectory import Trajectory
+from ..processes import muted
 from .footage import Footage, Image
 from .rig import Z_UP, Rig, fisheye624_lens, pose_from_quaternion
 from .tables import open_table
@@ -111,17 +111,12 @@ def _open(path: Path) -> Any:
 @contextmanager
 def _quietly(path: Path) -> Iterator[None]:
     """projectaria-tools logs every stream from C++, where it would bury our answer."""
-    with _STDERR, Path(os.devnull).open("wb") as nowhere:
-        kept = os.dup(2)
-        try:
-            os.dup2(nowhere.fileno(), 2)
+    try:
+        with _STDERR, muted(2):
             yield
-        except RuntimeError as error:
-            cause = f"is cut short, or is not a Project Aria recording ({str(error)[:200].strip()})"
-            raise InputError(path, cause, "Copy it from the device again") from error
-        finally:
-            os.dup2(kept, 2)
-            os.close(kept)
+    except RuntimeError as error:
+        cause = f"is cut short, or is not a Project Aria recording ({str(error)[:200].strip()})"
+        raise InputError(path, cause, "Copy it from the device again") from error
 
 
 def _factory_cameras(recording: Any, path: Path) -> Iterator[Camera]:
