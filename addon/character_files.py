@@ -1,7 +1,10 @@
 """Bringing a character's file into the scene, through Blender's own importers."""
 
+import io
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,18 @@ from .placement import frame_rate, set_frame_rate
 from .takes import remove_objects
 
 CHARACTER_SUFFIXES = (".fbx", ".glb", ".gltf", ".vrm", ".blend")
+_REMEDY = "Export the character again, with its skeleton"
+
+
+@contextmanager
+def blender_operator(path: Path, cause: str, remedy: str) -> Iterator[None]:
+    """Keep one of Blender's importers or exporters from printing its log, and make its failure an InputError."""
+    try:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            yield
+    except (RuntimeError, OSError) as error:
+        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")]
+        raise InputError(path, f"{cause} ({''.join(lines[-1:]).strip()[:200]})", remedy) from error
 
 
 def import_character(path: Path) -> Object:
@@ -29,17 +44,17 @@ def import_character(path: Path) -> Object:
     leave_edit_modes()
     before, rate, frames = set(bpy.data.objects), frame_rate(scene), (scene.frame_start, scene.frame_end)
     try:
-        (_append if suffix == ".blend" else _import)(path)
-        cause = "holds no armature"
-    except (RuntimeError, OSError) as error:
-        cause = f"is cut short, or cannot be imported ({str(error).strip().splitlines()[-1][:200]})"
-    set_frame_rate(scene, rate)  # the FBX importer sets the file's, which would retime all else in the scene
-    scene.frame_start, scene.frame_end = frames
-    added = [obj for obj in bpy.data.objects if obj not in before]
-    armatures = [obj for obj in added if obj.type == "ARMATURE" and cause == "holds no armature"]
-    if not armatures:
-        remove_objects(added)
-        raise InputError(path, cause, "Export the character again, with its skeleton")
+        with blender_operator(path, "is cut short, or cannot be imported", _REMEDY):
+            (_append if suffix == ".blend" else _import)(path)
+        armatures = [obj for obj in bpy.data.objects if obj not in before and obj.type == "ARMATURE"]
+        if not armatures:
+            raise InputError(path, "holds no armature", _REMEDY)
+    except InputError:
+        remove_objects([obj for obj in bpy.data.objects if obj not in before])
+        raise
+    finally:
+        set_frame_rate(scene, rate)  # the FBX importer sets the file's, which would retime all else
+        scene.frame_start, scene.frame_end = frames
     # A Rigify file also holds the metarig, which maps as well but moves no mesh.
     return max(
         armatures, key=lambda obj: (len(guess_mapping(obj)) // 10, len(obj.pose.bones if obj.pose else ()))

@@ -44,7 +44,7 @@ class Goal:
 def joint_goals(character: Character, figure: Figure, placement: Placement) -> dict[int, Goal]:
     """For each mapped bone. Those that no parent carries along with the body get a position too."""
     humanoid, tree, goals = character.humanoid, character.bones, {}
-    scale = figure.leg_length * placement.units_per_m / leg_length(humanoid.joints)
+    scale = figure.leg_length * placement.units_per_m / leg_length(humanoid.rest_points)
     for joint in (joint for joint in range(JOINTS) if humanoid.owners[joint] == joint):
         turn, line = figure.turns[:, joint] @ humanoid.turns[joint].T, tree.lineage(humanoid.bones[joint])
         is_carried = joint > 0 and humanoid.bones[PARENTS[joint]] in line

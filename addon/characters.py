@@ -1,7 +1,7 @@
 """Any humanoid armature seen through its bone mapping, and its action read as a figure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from ..core.errors import InputError
 from ..core.geometry.rotations import transform
 from ..core.quality.figure import Figure, Soles
 from ..core.retarget.bones import Bones
+from ..core.retarget.calibration import SAMPLE_FRAMES, humanoid_in_motion, stands, with_flat_feet
 from ..core.retarget.footprint import footprint
 from ..core.retarget.humanoid import Humanoid, humanoid_of, leg_length
 from ..core.retarget.mapping import find_mapping
@@ -87,8 +88,11 @@ def guess_mapping(armature: Any) -> Mapping:
     return find_mapping(_bones(armature, {}))
 
 
-def character_of(armature: Any) -> Character:
-    """Raises an InputError that names the missing bones if the armature cannot be mapped."""
+def character_of(armature: Any, in_motion: bool = True) -> Character:
+    """Raises an InputError that names the missing bones if the armature cannot be mapped.
+
+    Without `in_motion`, a rest pose that stands is trusted, whatever the action shows.
+    """
     if armature.mode == "EDIT":
         armature.update_from_editmode()
     assert bpy.context.view_layer
@@ -101,7 +105,22 @@ def character_of(armature: Any) -> Character:
     if rigify.is_rigify(armature):
         parents, shown_by = rigify.constraint_parents(armature, mapping), rigify.originals(armature, mapping)
     bones = _bones(armature, parents)
-    return Character(armature, bones, mapping, humanoid_of(bones, mapping, armature.name), shown_by)
+    character = Character(armature, bones, mapping, humanoid_of(bones, mapping, armature.name), shown_by)
+    is_standing = stands(character.humanoid.joints)
+    # Nobody has seen to it that the rest pose of a bare skeleton, such as a BVH file's, is a person standing.
+    if shown_by or skinned_meshes(armature) or (is_standing and not in_motion):
+        return character
+    frames = tracked_frames(armature)
+    if not len(frames):
+        if not is_standing:
+            raise InputError(
+                armature.name, "does not stand at rest", "Make a T-pose or an A-pose its rest pose"
+            )
+        return character
+    moves = character.matrices(bones.names, frames[:: len(frames) // SAMPLE_FRAMES + 1])
+    moves = moves @ np.linalg.inv([character.rest(name) for name in bones.names])
+    humanoid = humanoid_in_motion(bones, mapping, armature.name, moves)
+    return replace(character, humanoid=with_flat_feet(humanoid, moves, np.array([0.0, 0, 1])))
 
 
 def read_figure(character: Character, placement: Placement, frames: Floats | None = None) -> Figure:

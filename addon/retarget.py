@@ -51,7 +51,7 @@ def retarget_track(
     fix_contacts: bool = True,
 ) -> list[str]:
     """As `retarget`, for motion over a floor at that height that need not be in the scene."""
-    character = character_of(armature)
+    character = character_of(armature, in_motion=False)
     size, humanoid = armature.matrix_world.median_scale / placement.units_per_m, character.humanoid
     figure = copy_pose(track, floor, humanoid.rest_points * size, character.soles(size), humanoid.owners)
     if fix_contacts:

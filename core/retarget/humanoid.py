@@ -33,12 +33,7 @@ class Humanoid:
     owners: list[int]  # [24] each joint itself if it is mapped, or else the joint whose bone carries it
     joints: Floats  # [24, 3] where the joints are at rest
     turns: Floats  # [24, 3, 3] the global rotations with which our skeleton takes the rig's rest pose
-
-    @property
-    def rest_points(self) -> Floats:
-        """[35, 3] the rig's proportions, in our T-pose."""
-        bones = rotate(self.turns[_CARRIERS].swapaxes(1, 2), self.joints - self.joints[_CARRIERS])
-        return with_markers(ANCESTRY[:JOINTS, :JOINTS] @ bones)
+    rest_points: Floats  # [35, 3] the rig's proportions, in our T-pose
 
     def posed(self, T_world_rest: Floats) -> tuple[Floats, Floats]:
         """World joints [T, 24, 3] and global rotations [T, 24, 3, 3], from how far each of `bones` has moved
@@ -62,9 +57,8 @@ def shortest_turn(start: Floats, end: Floats) -> Floats:
     return matrix_from_rotvec(unit(axis) * np.arctan2(norm(axis), dot(start, end))[..., None])
 
 
-def humanoid_of(bones: Bones, mapping: Mapping, source: str, foot_ups: Floats | None = None) -> Humanoid:
-    """`source` names the rig in errors. Feet are taken to be flat at rest, unless `foot_ups` [2, 3] says
-    which way would be up for each."""
+def humanoid_of(bones: Bones, mapping: Mapping, source: str) -> Humanoid:
+    """Of a rig that stands on flat feet at rest. `source` names it in errors."""
     remedy = "Choose a humanoid, or correct its bone mapping"
     if fault := mapping_fault(mapping, bones.names):
         raise InputError(source, fault, remedy)
@@ -87,10 +81,15 @@ def humanoid_of(bones: Bones, mapping: Mapping, source: str, foot_ups: Floats | 
         upper, lower = _limb_turns(body, joints[arm[:3]], sign * _X, -sign * _Y)
         turns[arm] = upper, lower, lower, lower
         toe = joints[leg[3]] if owners[leg[3]] == leg[3] else bones.tails[carriers[leg[2]]]
-        up = body[:, 1] if foot_ups is None else foot_ups[side]
-        turns[leg[2:]] = _foot_turn(body, up, toe - joints[leg[2]], _DEFAULT_BONES[leg[3]])
+        turns[leg[2:]] = _foot_turn(body, toe - joints[leg[2]], _DEFAULT_BONES[leg[3]])
     _place_unmapped(joints, turns, owners, size / leg_length(DEFAULT_REST))
-    return Humanoid(carriers, owners, joints, turns)
+    return Humanoid(carriers, owners, joints, turns, t_posed(joints, turns))
+
+
+def t_posed(joints: Floats, turns: Floats) -> Floats:
+    """Rest points [35, 3] from joints [24, 3] in the pose of global rotations [24, 3, 3]."""
+    offsets = rotate(turns[_CARRIERS].swapaxes(1, 2), joints - joints[_CARRIERS])
+    return with_markers(ANCESTRY[:JOINTS, :JOINTS] @ offsets)
 
 
 def _body_frame(joints: Floats) -> Floats:
@@ -98,10 +97,10 @@ def _body_frame(joints: Floats) -> Floats:
     up = unit(joints[16:18].mean(0) - joints[1:3].mean(0))
     if abs(up).max() > np.cos(UPRIGHT_RAD):
         up = np.where(abs(up) == abs(up).max(), np.sign(up), 0)
-    return _frame(up, joints[1] - joints[2], _Y, _X)
+    return frame_turn(up, joints[1] - joints[2], _Y, _X)
 
 
-def _frame(first: Floats, second: Floats, first_in_body: Floats, second_in_body: Floats) -> Floats:
+def frame_turn(first: Floats, second: Floats, first_in_body: Floats, second_in_body: Floats) -> Floats:
     """The rotation that takes the first body vector onto its partner, and the second as near as it can."""
     return matrix_from_axes(first, second) @ matrix_from_axes(first_in_body, second_in_body).T
 
@@ -111,13 +110,13 @@ def _limb_turns(body: Floats, joints: Floats, along: Floats, hinge: Floats) -> t
     upper, lower = unit(np.diff(joints, axis=0))
     turn = shortest_turn(body @ along, upper) @ body
     if upper @ lower < np.cos(TELLING_BEND_RAD):
-        turn = _frame(upper, cross(upper, lower), along, hinge)
+        turn = frame_turn(upper, cross(upper, lower), along, hinge)
     return turn, shortest_turn(upper, lower) @ turn
 
 
-def _foot_turn(body: Floats, up: Floats, toe: Floats, our_toe: Floats) -> Floats:
+def _foot_turn(body: Floats, toe: Floats, our_toe: Floats) -> Floats:
     points_ahead = unit(toe) @ body[:, 2] > 0.3
-    return _frame(up, toe, _Y, our_toe) if points_ahead else _frame(up, body[:, 2], _Y, _Z)
+    return frame_turn(body[:, 1], toe, _Y, our_toe) if points_ahead else body
 
 
 def _place_unmapped(joints: Floats, turns: Floats, owners: list[int], scale: float) -> None:

@@ -13,8 +13,10 @@ from lamp_mocap.addon.retarget import retarget_track
 from lamp_mocap.addon.scene import build_take
 from lamp_mocap.core.arrays import dot, norm, unit
 from lamp_mocap.core.body.skeleton import CONTACT_JOINTS
+from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rotvec_from_matrix
 from lamp_mocap.core.retarget.humanoid import LIMBS
+from support import shared
 from support.characters import REAL, character, heads, made_up_rig, mesh_points
 from support.takes import walking_take
 
@@ -138,3 +140,12 @@ def test_an_edit_is_keyed_and_other_bones_keep_their_keys(connected):
     key_figure(rig, edited, PLACEMENT)
     assert abs(shown_joints(armature) - edited.joints)[:, [0, 4, 7, 10, 15, 20]].max() < 1e-4
     assert abs(heads(armature, ["Finger_L"], FRAMES[::10]) - finger - (0, 0, 0.05)).max() < 1e-4
+
+
+@pytest.mark.parametrize("name", ["accad_Male1_B3_Walk", "rokoko_jesse_dance"])
+def test_a_heap_of_bones_from_blenders_bvh_importer_reads_as_our_own_import(name):
+    path = shared(f"data/bvh/{name}.bvh")
+    bpy.ops.import_anim.bvh(filepath=str(path), global_scale=0.01)
+    figure, track = read_figure(character_of(bpy.context.object), PLACEMENT), read_motion(path).tracks[0]
+    assert abs(figure.joints - figure.joints[:, :1] - track.joints + track.pelvis[:, None]).max() < 0.002
+    assert abs(figure.turns - track.turns()).max() < 0.02

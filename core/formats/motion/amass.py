@@ -1,5 +1,7 @@
 """SMPL parameters in .npz archives: AMASS's layout, which is also written, and Meshcapade's .smpl."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,9 @@ from ...body.skeleton import JOINTS, POINT_NAMES, POINT_PARENTS
 from ...files import replacing
 from ...retarget.humanoid import LIMBS, shortest_turn
 from ...take import Take, Track
+from ..limits import check_limit
 from .smpl import Parameters, average_rest, smpl_track
-from .source import Source
+from .source import MAX_FRAMES, Source
 
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")
 # What we add to a file that we write, so that it opens with the same skeleton on the same floor.
@@ -81,12 +84,24 @@ def _standing(source: Source, parameters: Parameters, usual_up: str) -> Take:
     return source.take([smpl_track(source, parameters, up)], up)
 
 
-def write_amass(track: Track, floor_height: float, fps: float, path: Path) -> None:
-    """SMPL-H parameters of a track sampled at `fps`, with which an average body's limbs point as the track's."""
+def write_amass(take: Take, paths: Sequence[Path], fps: float | None = None) -> None:
+    """A file of SMPL-H parameters for each person, at `fps` or else at their own rate."""
+    with ExitStack() as outputs:
+        for track, path in zip(take.tracks, paths, strict=True):
+            rate = fps or round(1 / track.step_s, 3)
+            count = round((track.time[-1] - track.time[0]) * rate) + 1
+            check_limit(path, count, MAX_FRAMES, "frames")
+            arrays = _amass_arrays(track.at(track.time[0] + np.arange(count) / rate), take.floor_height, rate)
+            with outputs.enter_context(replacing(path)).open("wb") as file:
+                np.savez(file, **arrays)
+
+
+def _amass_arrays(track: Track, floor_height: float, fps: float) -> dict[str, Any]:
+    """With these parameters an average body's limbs point as the track's do."""
     track, pelvis = _with_limbs_as_smpl(track), average_rest("SMPL")[1]
     poses = np.zeros((len(track), _SMPLH_JOINTS, 3))
     poses[:, :22] = track.pose_rotvecs[:, :22]
-    arrays: dict[str, Any] = {
+    return {
         "poses": poses.reshape(len(track), -1),
         "trans": track.pelvis - pelvis,
         "betas": np.zeros(16),
@@ -95,8 +110,6 @@ def write_amass(track: Track, floor_height: float, fps: float, path: Path) -> No
         "mocap_framerate": fps,
         **dict(zip(_OWN_KEYS, (track.rest_points, floor_height), strict=True)),
     }
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, **arrays)
 
 
 def _with_limbs_as_smpl(track: Track) -> Track:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...arrays import Floats, norm, unit
+from ...arrays import Floats, norm
 from ...body.kinematics import poses_from_turns
 from ...body.model import with_markers
 from ...body.skeleton import DEFAULT_REST, JOINTS, LEGS
-from ...geometry.rotations import matrix_from_axes, rigid, rotate
+from ...geometry.rotations import rigid, rotate
 from ...retarget.bones import Bones
-from ...retarget.humanoid import Humanoid, humanoid_of, leg_length
+from ...retarget.calibration import SAMPLE_FRAMES, humanoid_in_motion, with_flat_feet
+from ...retarget.humanoid import Humanoid, leg_length
 from ...retarget.mapping import find_mapping
 from ...retarget.slots import mapping_fault
 from ...take import Take, Track
@@ -26,12 +27,8 @@ _UNITS = {
     "CMU's units": (0.0254 / 0.45, 0.65, 1.05),
     "decimetres": (0.1, 0.65, 1.05),
 }
-# Feet that stand this near to their rest pose were flat at rest.
-FLAT_RAD = np.radians(6)
-# No limb turns this far between two frames. If many do after the first, that one is a pose for retargeting.
-JUMP_RAD = np.radians(40)
-# So many frames are enough to judge the rest pose and the axes by.
-SAMPLE_FRAMES = 2000
+# No two limbs turn this fast, and this far in one frame, but for the moment in which they leave a T-pose.
+LEAP_RAD_S, LEAP_RAD, LEAP_S = np.radians(1200), np.radians(15), 0.05
 
 
 def read_bvh(source: Source) -> Take:
@@ -39,73 +36,40 @@ def read_bvh(source: Source) -> Take:
     rate = source.rate(1 / bvh.step_s if bvh.step_s else 0.0)
     rate = round(rate) if abs(rate - round(rate)) < 4e-4 * rate else rate  # 0.03333 means 30
     sample = replace(bvh, values=bvh.values[:: len(bvh.values) // SAMPLE_FRAMES + 1])
-    humanoid, reference, up = _calibrate(source, sample)
-    scale = _metres_per_unit(source, leg_length(humanoid.joints))
-    joints, turns = _motion(bvh, humanoid, reference)
-    if _starts_with_a_pose(turns):
-        joints, turns = joints[1:], turns[1:]
-        source.notes.append("The first frame is a reference pose, and was left out.")
+    bones, humanoid, up = _calibrate(source, sample)
+    scale = _metres_per_unit(source, leg_length(humanoid.rest_points))
+    joints, turns = humanoid.posed(_moves(bvh, bones, humanoid.bones))
+    if start := _frames_of_reference_pose(turns, rate):
+        joints, turns = joints[start:], turns[start:]
+        source.notes.append(
+            f"The motion starts at frame {start + 1}: the reference pose before it was left out."
+        )
     rest = _with_sloping_feet(humanoid.rest_points * scale)
     track = Track(0, rest, np.arange(len(turns)) / rate, poses_from_turns(turns), joints[:, 0] * scale)
     return source.take([track], up)
 
 
-def _calibrate(source: Source, bvh: Bvh) -> tuple[Humanoid, Floats, str]:
-    """The humanoid, the joints' poses [J, 4, 4] in which it is at rest, and the axis that is up."""
-    locals_ = [bvh.local(index) for index in range(len(bvh.joints))]
-    offsets = np.array([np.median(translation, 0) for _, translation in locals_])
-    bones, reference = _standing(bvh, np.tile(np.eye(3), (len(offsets), 1, 1)), offsets)
-    mapping = find_mapping(bones)
-    if fault := mapping_fault(mapping, bones.names):
-        raise source.error(fault, "Choose a file with a two-legged, two-armed skeleton")
-    humanoid = humanoid_of(bones, mapping, str(source.path))
-    if not _stands(humanoid.joints):
-        # The zero pose is a heap of bones that each lie along an axis. The mean pose is a person.
-        means = np.array([rotation.mean(0) for rotation, _ in locals_])
-        means = matrix_from_axes(means[..., 0], means[..., 1])
-        means[bones.lineage(humanoid.bones[0])] = np.eye(3)
-        bones, reference = _standing(bvh, means, offsets)
-        humanoid = humanoid_of(bones, mapping, str(source.path))
-    joints, turns = _motion(bvh, humanoid, reference)
-    up = source.up_axis("y", turns)
-    foot_ups = np.array([_foot_up(humanoid, joints, turns, leg, UPRIGHT[up][2]) for leg in LEGS])
-    return humanoid_of(bones, mapping, str(source.path), foot_ups), reference, up
-
-
-def _standing(bvh: Bvh, rotations: Floats, offsets: Floats) -> tuple[Bones, Floats]:
-    """The bones in a pose of local rotations [J, 3, 3], and their transforms [J, 4, 4]."""
-    poses, tails = rigid(rotations, offsets), np.zeros_like(offsets)
-    for index, joint in enumerate(bvh.joints):
-        if joint.parent >= 0:
-            poses[index] = poses[joint.parent] @ poses[index]
-            tails[joint.parent] = poses[index, :3, 3]
-        tails[index] = poses[index, :3, 3]
+def _calibrate(source: Source, bvh: Bvh) -> tuple[Bones, Humanoid, str]:
+    """Also gives the axis that is up."""
     names, parents = zip(*((joint.name, joint.parent) for joint in bvh.joints), strict=True)
-    return Bones(names, parents, poses[:, :3, 3], tails), poses
+    heads = np.array([joint.offset for joint in bvh.joints])
+    for index, parent in enumerate(parents):
+        heads[index] += heads[parent] * (parent >= 0)
+    tails = heads.copy()
+    tails[[parent for parent in parents if parent >= 0]] = heads[np.array(parents) >= 0]
+    bones = Bones(names, parents, heads, tails)
+    if fault := mapping_fault(mapping := find_mapping(bones), names):
+        raise source.error(fault, "Choose a file with a two-legged, two-armed skeleton")
+    moves = _moves(bvh, bones, list(range(len(names))))
+    humanoid = humanoid_in_motion(bones, mapping, str(source.path), moves)
+    up = source.up_axis("y", humanoid.posed(moves[:, humanoid.bones])[1])
+    return bones, with_flat_feet(humanoid, moves, UPRIGHT[up][2]), up
 
 
-def _motion(bvh: Bvh, humanoid: Humanoid, reference: Floats) -> tuple[Floats, Floats]:
-    """World joints and global rotations, in the file's axes and units."""
-    return humanoid.posed(rigid(*bvh.posed(humanoid.bones)) @ np.linalg.inv(reference[humanoid.bones]))
-
-
-def _stands(joints: Floats) -> bool:
-    """Whether legs point away from the trunk, and arms do not lie along it."""
-    up = unit(joints[16:18].mean(0) - joints[1:3].mean(0))
-    legs, arms = unit(joints[7:9] - joints[1:3]), unit(joints[20:22] - joints[16:18])
-    return bool((legs @ up).max() < -0.8 and (arms @ up).max() < 0.5)
-
-
-def _foot_up(humanoid: Humanoid, joints: Floats, turns: Floats, leg: tuple[int, ...], up: Floats) -> Floats:
-    """Which way is up for a foot at rest, judged from the frames in which it is stood on and lowest."""
-    hip, _, ankle, _ = leg
-    heights, size, at_rest = joints[:, ankle] @ up, leg_length(humanoid.joints), humanoid.turns[ankle]
-    standing = joints[:, hip] @ up - heights > 0.75 * size
-    if not standing.any():
-        return at_rest[:, 1]
-    flat = standing & (heights < np.percentile(heights[standing], 5) + 0.015 * size)
-    seen = unit(np.median(rotate(turns[flat, ankle].swapaxes(1, 2), up), 0))
-    return at_rest @ seen if seen[1] < np.cos(FLAT_RAD) else at_rest[:, 1]
+def _moves(bvh: Bvh, bones: Bones, indices: list[int]) -> Floats:
+    """[T, J, 4, 4] how far these joints have moved from the zero pose."""
+    rotations, positions = bvh.posed(indices)
+    return rigid(rotations, positions - rotate(rotations, bones.heads[indices]))
 
 
 def _metres_per_unit(source: Source, leg: float) -> float:
@@ -117,11 +81,11 @@ def _metres_per_unit(source: Source, leg: float) -> float:
     return leg_length(DEFAULT_REST) / leg
 
 
-def _starts_with_a_pose(turns: Floats) -> bool:
-    if len(turns) < 3:
-        return False
-    angles = np.arccos((((turns[1:3] * turns[:2]).sum((2, 3)) - 1) / 2).clip(-1, 1))
-    return bool((angles[0] > JUMP_RAD).sum() >= 2 and angles[1].max() < JUMP_RAD / 2)
+def _frames_of_reference_pose(turns: Floats, rate: float) -> int:
+    """How many frames at the start hold a T-pose, or leap from it to the motion."""
+    turns = turns[: round(LEAP_S * rate) + 3]
+    angles = np.arccos((((turns[1:] * turns[:-1]).sum((2, 3)) - 1) / 2).clip(-1, 1))
+    return int(np.argmin(np.append((angles > max(LEAP_RAD_S / rate, LEAP_RAD)).sum(1) >= 2, True)))
 
 
 def _with_sloping_feet(rest: Floats) -> Floats:

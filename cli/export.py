@@ -1,0 +1,175 @@
+"""`lamp-mocap export`."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import InputError
+from ..core.formats.export_kinds import ENGINES, MAX_FPS, MIN_FPS, export_kind, path_of_each
+from ..core.progress import Progress, part
+from .blender import require_blender
+from .flag_options import number
+
+if TYPE_CHECKING:
+    from ..core.take import Take
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "result",
+        type=Path,
+        metavar="RESULT",
+        help="a result, any motion that `convert` reads, or a .blend file",
+    )
+    add(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="OUT",
+        help=".blend, .fbx, .glb, .bvh, .usd, or .npz for AMASS's layout",
+    )
+    add("--fps", type=number, metavar="N", help="the file's frame rate (default: the motion's own)")
+    add(
+        "--engine",
+        choices=ENGINES,
+        default="unity",
+        type=str.lower,
+        help="FBX's axes and units (default: unity)",
+    )
+    add("--person", type=int, metavar="ID", help="export only this person")
+    add("--character", type=Path, metavar="FILE", help="retarget to this .fbx, .glb, .gltf, .vrm or .blend")
+    add("--mapping", type=Path, metavar="FILE", help="the character's bone mapping, saved from the sidebar")
+    add(
+        "--travel",
+        choices=("root", "hips", "in-place"),
+        default="root",
+        help="what carries the character's path (default: root)",
+    )
+    add("--clean", action="store_true", help="run Clean Up on the character after retargeting")
+    add(
+        "--armature",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="of a .blend file, export this one; may be repeated (default: all that are animated)",
+    )
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    kind, from_blend = export_kind(args.output), args.result.suffix.lower() == ".blend"
+    _check(args, kind, from_blend)
+    if from_blend:
+        require_blender(str(args.result))
+        paths, notes = _from_blend(args, kind, progress)
+    elif kind == "AMASS":
+        paths, notes = _write_parameters(_read(args), args)
+    else:
+        require_blender(str(args.output))
+        paths, notes = _through_blender(_read(args), args, kind, progress)
+    print(*notes, *(f"Wrote {path}" for path in paths), sep="\n")
+
+
+def _check(args: argparse.Namespace, kind: str, from_blend: bool) -> None:
+    if args.fps is not None and not MIN_FPS <= args.fps <= MAX_FPS:
+        raise InputError("--fps", f"is {args.fps:g}", f"Give a rate from {MIN_FPS} to {MAX_FPS}")
+    for given in filter(None, (args.result, args.character)):
+        if args.output.resolve() == given.resolve():
+            raise InputError(args.output, "is also an input", "Choose another name for the export")
+    if not args.character and (args.mapping or args.clean or args.travel != "root"):
+        raise InputError(
+            "--mapping, --travel and --clean", "are for a character", "Give one with --character"
+        )
+    if args.character and kind == "AMASS":
+        raise InputError(args.output, "holds SMPL parameters, not a character", "Leave out --character")
+    if from_blend and (args.character or args.person is not None or kind == "BLEND"):
+        raise InputError(
+            args.result, "is exported as it is", "Choose with --armature, and retarget in Blender"
+        )
+    if args.armature and not from_blend:
+        raise InputError("--armature", "is for a .blend file", "Choose with --person")
+
+
+def _read(args: argparse.Namespace) -> "Take":
+    from ..core.formats.motions import read_motion
+
+    take = read_motion(args.result)
+    people = [track.person for track in take.tracks]
+    if args.person not in (None, *people):
+        raise InputError(args.result, f"has no person {args.person}", f"Choose one of {people}")
+    if not people and (args.character or export_kind(args.output) != "BLEND"):
+        raise InputError(
+            args.result, "holds nobody's motion", "Choose a result in which somebody was tracked"
+        )
+    return replace(take, tracks=tuple(t for t in take.tracks if args.person in (None, t.person)))
+
+
+def _write_parameters(take: "Take", args: argparse.Namespace) -> tuple[list[Path], list[str]]:
+    from ..core.formats.motion.amass import write_amass
+
+    paths = path_of_each(args.output, [f"Person_{track.person}" for track in take.tracks])
+    write_amass(take, paths, args.fps)
+    broken = [track.person for track in take.tracks if len(track.spans()) > 1]
+    return paths, [
+        f"Person {person} has gaps. The layout cannot show them, so they are bridged." for person in broken
+    ]
+
+
+def _through_blender(
+    take: "Take", args: argparse.Namespace, kind: str, progress: Progress
+) -> tuple[list[Path], list[str]]:
+    from ..addon.export import export_armatures
+    from ..addon.files import new_file, rate_of, save_blend
+    from ..addon.importing import add_take
+    from ..addon.scene import build_take
+    from ..addon.takes import PERSON, members
+
+    progress("Building the scene", 0.0)
+    new_file(args.fps if args.fps and kind == "BLEND" else rate_of(take))
+    collection = (
+        add_take(take)
+        if kind == "BLEND"
+        else build_take(replace(take, views=(), owners=(), point_cloud=None))
+    )
+    armatures, notes = members(collection, PERSON), []
+    if args.character:
+        for done, person in enumerate(armatures):
+            progress("Retargeting", 0.1 + 0.3 * done / len(armatures))
+            armatures[person] = _on_character(collection, person, args, notes)
+    if kind == "BLEND":
+        save_blend(args.output)
+        return [args.output], notes
+    return export_armatures(
+        list(armatures.values()), args.output, args.fps, args.engine, part(progress, 0.4, 1)
+    ), notes
+
+
+def _on_character(take: Any, person: int, args: argparse.Namespace, notes: list[str]) -> Any:
+    from ..addon.character_files import import_character
+    from ..addon.cleanup import clean_up
+    from ..addon.mappings import store_mapping
+    from ..addon.retarget import retarget
+    from ..core.retarget.slots import read_mapping
+
+    armature = import_character(args.character)
+    if args.mapping:
+        store_mapping(armature, read_mapping(args.mapping))
+    try:
+        notes += retarget(take, person, armature, args.travel.upper().replace("-", "_"))
+    except InputError as error:
+        raise InputError(args.character, f"{error.source!r} {error.cause}", error.remedy) from error
+    armature.name = f"Character {person}"
+    if args.clean:
+        clean_up(armature)
+    return armature
+
+
+def _from_blend(args: argparse.Namespace, kind: str, progress: Progress) -> tuple[list[Path], list[str]]:
+    from ..addon.export import export_armatures, open_animated, take_of
+
+    armatures = open_animated(args.result, args.armature)
+    if kind == "AMASS":
+        return _write_parameters(take_of(armatures), args)
+    return export_armatures(armatures, args.output, args.fps, args.engine, progress), []

@@ -1,0 +1,112 @@
+"""Exporting the active take's people, or the active character."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import EnumProperty, FloatProperty, StringProperty
+from bpy.types import Context, Event, Object
+from bpy_extras.io_utils import ExportHelper
+
+from ..addon.flag_list import active_subject
+from ..addon.placement import frame_rate
+from ..addon.settings import user_path
+from ..addon.takes import PERSON, members
+from ..core.errors import InputError
+from ..core.formats.export_kinds import EXPORT_SUFFIXES, MAX_FPS
+from .base import JobOperator, Status
+
+# Each choice's kind of file, label and tooltip.
+FORMATS = {
+    "UNITY": ("FBX", "FBX for Unity", "Meters, Y up. It also suits most other programs"),
+    "UNREAL": ("FBX", "FBX for Unreal", "Centimeters, Z up, one skeleton a file"),
+    "GLTF": ("GLTF", "glTF", "For Godot and the web"),
+    "BVH": ("BVH", "BVH", "The skeleton alone, one a file"),
+    "USD": ("USD", "USD", "Skeletons and skinned meshes"),
+    "AMASS": ("AMASS", "SMPL Parameters", "In the layout of AMASS, one person a file"),
+}
+
+
+def exported(context: Context) -> list[Object]:
+    subject = active_subject(context)
+    return (
+        [subject]
+        if isinstance(subject, Object)
+        else list(members(subject, PERSON).values())
+        if subject
+        else []
+    )
+
+
+class LAMP_MOCAP_OT_export(JobOperator, ExportHelper):
+    """Write the active character, or else the take's people, as they are now animated"""
+
+    bl_idname = "lamp_mocap.export"
+    bl_label = "Export Motion"
+    bl_options = {"REGISTER"}
+    needs_blender = True
+    __annotations__ = {
+        "format": EnumProperty(name="Format", items=[(key, *texts) for key, (_, *texts) in FORMATS.items()]),
+        "fps": FloatProperty(
+            name="Frame Rate", description="The file's; 0 for the scene's", min=0, max=MAX_FPS
+        ),
+        "filter_glob": StringProperty(default="*.fbx;*.glb;*.bvh;*.usd*;*.npz", options={"HIDDEN"}),
+    }
+
+    @property
+    def filename_ext(self: Any) -> str:
+        suffixes, typed = EXPORT_SUFFIXES[FORMATS[self.format][0]], Path(self.filepath).suffix.lower()
+        return typed if typed in suffixes else suffixes[0]
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        reason = "Track or import a motion first, or make an animated character the active object"
+        return cls.requires(exported(context), reason) and super().poll(context)
+
+    def invoke(self: Any, context: Any, event: Event) -> Status:
+        self.fps, self.from_browser = self.fps or frame_rate(context.scene), True
+        return ExportHelper.invoke(self, context, event)
+
+    def execute(self, context: Context) -> Status:
+        if getattr(self, "from_browser", False):
+            return self.attempt(lambda: self.run_in_background(context))
+        return super().execute(context)
+
+    def cancel(self, context: Context) -> None:
+        if hasattr(self, "job"):  # Blender also calls this when the file browser is closed
+            super().cancel(context)
+
+    def arguments(self: Any, context: Context, folder: Path) -> Sequence[str | Path]:
+        self.output, copy = user_path(self.filepath), folder / "scene.blend"
+        if self.properties.is_property_set("format") or not self.output.suffix:
+            self.output = Path(bpy.path.ensure_ext(str(self.output), self.filename_ext))
+        try:
+            bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, compress=False)
+        except RuntimeError as error:
+            raise InputError(copy, "cannot be written", "Free some space in the temporary folder") from error
+        options = [f"--armature={armature.name}" for armature in exported(context)]
+        options += [f"--fps={self.fps:.7g}"] * bool(self.fps) + ["--engine=unreal"] * (
+            self.format == "UNREAL"
+        )
+        return ["export", copy, f"--output={self.output}", *options]
+
+    def finish(self: Any, context: Context, folder: Path) -> None:
+        self.report({"INFO"}, f"Wrote {self.output}")
+
+
+def _menu_entry(menu: Any, context: Context) -> None:
+    menu.layout.operator(
+        LAMP_MOCAP_OT_export.bl_idname, text="LAMP Mocap Motion (.fbx, .glb, .bvh, .usd, .npz)"
+    )
+
+
+CLASSES = (LAMP_MOCAP_OT_export,)
+
+
+def register() -> None:
+    bpy.types.TOPBAR_MT_file_export.append(_menu_entry)
+
+
+def unregister() -> None:
+    bpy.types.TOPBAR_MT_file_export.remove(_menu_entry)

@@ -1,0 +1,83 @@
+"""Retargeting and export."""
+
+from typing import Any
+
+from ..addon.mappings import (
+    chosen_character,
+    chosen_person,
+    mapping_fields,
+    retarget_settings,
+    stored_mapping,
+)
+from ..addon.takes import PERSON, active_take, members
+from ..core.retarget.slots import REQUIRED, SLOTS
+from ..operators.export import FORMATS, exported
+from .base import Panel, paragraph
+
+
+class LAMP_MOCAP_PT_retarget(Panel):
+    bl_label = "Retarget"
+    bl_order = 30
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.form(), retarget_settings(context.scene)
+        armature, take = chosen_character(context), active_take(context)
+        row = layout.row(align=True)
+        row.prop(settings, "character", placeholder=armature.name if armature else "")
+        row.operator("lamp_mocap.import_character", text="", icon="FILEBROWSER")
+        if take and len(people := members(take, PERSON)) > 1:
+            layout.prop(settings, "person", placeholder=people[chosen_person(context)].name)
+        layout.prop(settings, "travel")
+        layout.operator("lamp_mocap.retarget", icon="ARMATURE_DATA")
+
+
+class LAMP_MOCAP_PT_bone_mapping(Panel):
+    bl_label = "Bone Mapping"
+    bl_parent_id = "LAMP_MOCAP_PT_retarget"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout, armature = self.form(), chosen_character(context)
+        row = layout.row(align=True)
+        row.operator("lamp_mocap.guess_mapping")
+        row.operator("lamp_mocap.load_mapping", text="", icon="FILEBROWSER")
+        row.operator("lamp_mocap.save_mapping", text="", icon="FILE_TICK")
+        if armature is None or not (mapping := stored_mapping(armature)):
+            paragraph(
+                layout, context, "Bones are found by themselves. Press Find Bones to see or change them."
+            )
+            return
+        column, bones = layout.column(align=True), armature.data.bones
+        # The trunk, then the left side, then the right.
+        for slot in sorted(SLOTS, key=lambda slot: slot.rpartition("_")[0]):
+            row = column.row(align=True)
+            row.alert = mapping[slot] not in bones if slot in mapping else slot in REQUIRED
+            row.prop_search(
+                mapping_fields(armature),
+                slot,
+                armature.data,
+                "bones",
+                icon="ERROR" if row.alert else "BONE_DATA",
+            )
+
+
+class LAMP_MOCAP_PT_export(Panel):
+    bl_label = "Export"
+    bl_order = 31
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout = self.form()
+        if armatures := exported(context):
+            paragraph(
+                layout,
+                context,
+                ", ".join(armature.name for armature in armatures[:8]) + ", ..." * (len(armatures) > 8),
+            )
+        grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
+        for key, (_, label, _) in FORMATS.items():
+            setattr(grid.operator("lamp_mocap.export", text=label), "format", key)
+
+
+CLASSES = (LAMP_MOCAP_PT_retarget, LAMP_MOCAP_PT_bone_mapping, LAMP_MOCAP_PT_export)
