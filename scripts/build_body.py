@@ -20,10 +20,10 @@ from scipy.sparse.linalg import spsolve
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from lamp_mocap.core.arrays import Floats, Ints, norm
+from lamp_mocap.core.arrays import Floats, Ints, norm, unit
 from lamp_mocap.core.body.dress import warp
 from lamp_mocap.core.body.model import DEFAULT_PATH, BodyModel
-from lamp_mocap.core.body.skeleton import DEFAULT_REST, JOINT_NAMES, JOINTS, PARENTS
+from lamp_mocap.core.body.skeleton import DEFAULT_REST, JOINT_NAMES, JOINTS, LEGS, PARENTS
 
 DECIMETRE = 0.1
 ADULTS, BETAS, INFLUENCES = 200, 10, 4
@@ -66,6 +66,7 @@ COLLAR_LIFT = np.radians(6)
 SHOULDER_RISE_M = 0.02
 # The soles are pressed flat by this much, as a person's weight does.
 SOLE_SQUASH_M = 0.004
+TOE_CREASE_M = 0.024
 # How much of the fingers' spread is closed, and how far each of their joints curls, for a hand at ease.
 FINGER_CLOSING, FINGER_CURL = 0.7, np.radians(12)
 at = JOINT_NAMES.index
@@ -236,6 +237,20 @@ def t_pose(human: MakeHuman, vertices: Floats, weights: Floats) -> tuple[Floats,
     return np.linalg.solve(blend, skin[..., None])[..., 0] - posed[0], posed - posed[0]
 
 
+def hinge_toes(template: Floats, weights: Floats) -> Floats:
+    """Weights with the toes' crease at our ball joint. Sole that is ahead of it and follows the foot would
+    dip into the floor as the heel lifts."""
+    weights = weights.copy()
+    for _, _, ankle, ball in LEGS:
+        ahead = unit((DEFAULT_REST[ball] - DEFAULT_REST[ankle]) * (1, 0, 1))
+        away = template - DEFAULT_REST[ball]
+        past = away @ ahead + 0.3 * (template[:, 1] - template[:, 1].min())  # the crease leans back up top
+        both = weights[:, ankle] + weights[:, ball]
+        weights[:, ball] = both * (0.5 + past / TOE_CREASE_M).clip(0, 1)
+        weights[:, ankle] = both - weights[:, ball]
+    return weights
+
+
 def joint_regressor(shapes: Floats, joints: Floats, weights: Floats) -> Floats:
     """[24, V]: the smallest weights on the skin around each joint that give it in every shape [S, V, 3]."""
     regressor = np.zeros((JOINTS, shapes.shape[1]))
@@ -283,7 +298,7 @@ def build(wheel: Path) -> dict[str, Floats | Ints]:
         "v_template": template.astype(np.float32),
         "shapedirs": directions.astype(np.float16),
         "J_regressor": regressor.astype(np.float32),
-        "weights": weights.astype(np.float32),
+        "weights": hinge_toes(template, weights).astype(np.float32),
         "kintree_table": np.array([PARENTS, range(JOINTS)]),
         "f": human.quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3).astype(np.uint16),
         "quads": human.quads.astype(np.uint16),

@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Ints, norm
 from ..geometry.rotations import matrix_from_rotvec, rotate
 from .model import BodyModel
-from .skeleton import JOINT_NAMES, JOINTS, LEGS, MARKER_NAMES, POINT_NAMES, sole_level
+from .skeleton import JOINT_NAMES, JOINTS, LEGS, MARKER_NAMES, POINT_NAMES
 from .soles import rest_soles
 
 BETAS = 10
@@ -74,8 +74,8 @@ def warp(model: BodyModel, vertices: Floats, rest_points: Floats) -> Floats:
     target = np.concatenate([rest_points, *rest_soles(rest_points, _FOOT_ENDS)])
     maps = np.array([_affine(source[marks], target[marks]) for marks in _LANDMARKS])
     vertices = _blend(model.weights, maps, vertices)
-    for foot in feet:
-        vertices[foot, 1] += sole_level(rest_points) - vertices[foot, 1].min()
+    for foot, level in zip(feet, rest_soles(rest_points)[:, 0, 1], strict=True):
+        vertices[foot, 1] += level - vertices[foot, 1].min()
     return vertices
 
 

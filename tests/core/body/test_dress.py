@@ -66,10 +66,14 @@ def test_a_shape_of_the_model_is_found_again():
     assert errors[0] < 0.7 * errors[1]
 
 
-def test_sole_points_stand_for_the_dressed_foot_in_real_motion():
+@pytest.mark.parametrize("toe_bend", [0, -0.5])
+def test_sole_points_stand_for_the_dressed_foot_in_real_motion(toe_bend):
     pack = np.load(shared("data/mocap/val_0.npz"))
     frames = (pack["motion"].cumsum(1, dtype=np.int16).cumsum(1, dtype=np.int16).T * pack["step"])[::50]
-    turns = turns_from_poses(frames[:, :72].reshape(-1, 24, 3))
+    poses = frames[:, :72].reshape(-1, 24, 3)
+    pitch = -turns_from_poses(poses)[:, 7:9, 2, 2]
+    poses[:, 10:12, 0] = np.clip(-pitch, toe_bend, 0)  # toes stay level as the heel lifts
+    turns = turns_from_poses(poses)
     joints = posed_points(DEFAULT_REST, turns, frames[:, 72:])[:, :24]
     skin = dress(default_body(), DEFAULT_REST)
     feet = skin.weights[:, [7, 8, 10, 11]].sum(1) > 0.5
