@@ -22,7 +22,7 @@ CASES = {
     "and bodies colored by error": SWITCHES[:6],
     "and the view through one camera": SWITCHES,
 }
-ROUNDS, FRAMES = 4, 8
+ROUNDS, FRAMES = 3, 5
 
 
 def build():
