@@ -19,7 +19,7 @@ from .lenses import read_lens
 from .painting import painted_quads
 from .scene_rig import posed_camera
 from .settings import user_path
-from .staging import scene_placement
+from .staging import scene_floor, scene_placement
 from .synth_settings import FILE, SCENE_CAMERAS, USUAL, calibrated_lens, lens_settings, synth_settings
 from .takes import CAMERA, members, properties, remove_objects, takes_in
 
@@ -60,7 +60,7 @@ def add_rig(scene: Scene) -> Collection:
     cameras, settings.mount = chosen_rig(scene)
     collection = bpy.data.collections.new(PRESETS.get(settings.rig, ("Rig",))[0].partition(":")[0])
     scene.collection.children.link(collection)
-    build_cameras(collection, cameras, scene_placement(scene, settings.floor))
+    build_cameras(collection, cameras, scene_placement(scene, scene_floor(scene)))
     for obj, camera in zip(members(collection, CAMERA).values(), cameras, strict=True):
         lens, kept = camera.lens, lens_settings(obj)
         kept.size, kept.focal, kept.shift = (
@@ -81,7 +81,7 @@ def _read_cameras(scene: Scene) -> tuple[Camera, ...]:
     objects = sorted((obj for obj in objects if obj.type == "CAMERA"), key=lambda obj: obj.name)
     if not objects:
         raise InputError((settings.cameras or scene).name, "has no camera", "Add one, or choose a preset")
-    placement = scene_placement(scene, settings.floor)
+    placement = scene_placement(scene, scene_floor(scene))
     frames = placement.frame(np.arange(int(settings.seconds * settings.fps) + 1) / settings.fps)
     return tuple(posed_camera(obj, _lens_of(obj, scene), scene, placement, frames) for obj in objects)
 
@@ -102,7 +102,7 @@ def show_coverage(scene: Scene) -> dict[str, float]:
     counts = coverage.cameras.round().clip(max=len(COVERAGE_COLORS)).astype(int)
     square = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * coverage.cell_m / 2
     quads = np.pad(coverage.xy[counts > 0, None] + square, ((0, 0), (0, 0), (0, 1)), constant_values=0.005)
-    quads = scene_placement(scene, synth_settings(scene).floor).to_scene(quads)
+    quads = scene_placement(scene, scene_floor(scene)).to_scene(quads)
     obj: Any = painted_quads("Coverage", quads, list(COVERAGE_COLORS.items()), counts[counts > 0] - 1)
     properties(obj).role, obj.hide_render, obj.hide_select = COVERAGE, True, True
     scene.collection.objects.link(obj)

@@ -26,6 +26,7 @@ from .floor import floor_height
 from .painting import painted_quads
 from .placement import Placement, frame_rate, units_per_metre
 from .surfaces import SurfaceReader
+from .synth_settings import synth_settings
 from .takes import placement_of, takes_in
 
 _PLACEMENT = "lamp_mocap_placement"
@@ -84,11 +85,11 @@ def stage(dataset: Dataset) -> None:
 
 
 def scene_floor(scene: Scene) -> float:
-    """The height in metres, in Blender's world, of the first take's floor; zero if there is none."""
+    """The height in metres, in Blender's world, of the first take's floor, or else the panel's."""
     for take in takes_in(scene):
         if (height := floor_height(take)) is not None:
             return height - placement_of(take).origin[2]
-    return 0.0
+    return synth_settings(scene).floor
 
 
 def _show_as_rendered(scene: Any) -> None:

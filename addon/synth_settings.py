@@ -109,7 +109,7 @@ class SynthSettings(bpy.types.PropertyGroup):
         "mount": EnumProperty(
             name="Mount",
             items=[
-                (USUAL, "Usual", "Wear a headset, hold a phone, and leave other cameras where they are"),
+                (USUAL, "Automatic", "Wear a headset, hold a phone, and leave other cameras where they are"),
                 *((name, name.title(), text) for name, text in MOUNTS.items()),
             ],
         ),

@@ -117,7 +117,7 @@ class LAMP_MOCAP_OT_synthesize(_DatasetJob):
             name: user_path(path) for name in ("motion", "character") if (path := getattr(settings, name))
         }
         if settings.place == "SCENE":
-            options |= {"scene": folder / "scene.blend", "scene-floor": settings.floor}
+            options["scene"] = folder / "scene.blend"
             bpy.ops.wm.save_as_mainfile(filepath=str(options["scene"]), copy=True)
         switches = {
             "--grey": settings.grey,

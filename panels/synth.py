@@ -1,9 +1,10 @@
 """The panels for synthetic data: the rig, the scene and the images."""
 
-from bpy.types import Context
+from bpy.types import Context, UILayout
 
 from ..addon import jobs
 from ..addon.synth_settings import BLENDERS, FILE, SCENE_CAMERAS, lens_settings, synth_settings
+from ..addon.takes import Properties, active_take
 from ..core.geometry.lens import MODELS
 from .base import Panel, paragraph
 
@@ -21,15 +22,7 @@ class LAMP_MOCAP_PT_synth(Panel):
         if settings.rig == SCENE_CAMERAS:
             layout.prop(settings, "cameras")
         layout.prop(settings, "mount")
-        tools = layout.column(align=True)
-        row = tools.row(align=True)
-        row.operator("lamp_mocap.add_rig")
-        row.operator("lamp_mocap.save_rig", text="Save Rig...")
-        row = tools.row(align=True)
-        row.operator("lamp_mocap.show_coverage")
-        row.operator("lamp_mocap.hide_coverage", text="", icon="X")
-        layout.separator()
-        layout.prop(settings, "output", placeholder="Empty folder")
+        layout.prop(settings, "output", placeholder="Choose a folder")
         main = layout.row()
         main.scale_y = 1.5
         if jobs.running:
@@ -48,34 +41,45 @@ class _Part(Panel):
     bl_options = {"DEFAULT_CLOSED"}
 
 
-class LAMP_MOCAP_PT_synth_lens(_Part):
-    bl_label = "Lens of the Active Camera"
-
-    @classmethod
-    def poll(cls, context: Context) -> bool:
-        is_camera = getattr(context.active_object, "type", "") == "CAMERA"
-        return is_camera and synth_settings(context.scene).rig == SCENE_CAMERAS
+class LAMP_MOCAP_PT_synth_design(_Part):
+    bl_label = "Rig Design"
+    bl_order = 0
 
     def draw(self, context: Context) -> None:
-        layout, lens = self.form(), lens_settings(context.active_object)
-        layout.prop(lens, "model")
-        if lens.model != BLENDERS:
-            for name in ("size", "focal", "shift"):
-                layout.prop(lens, name)
-            column = layout.column(align=True)
-            for index, name in enumerate(MODELS[lens.model]):
-                column.prop(lens, "distortion", index=index, text=name)
+        layout, camera = self.form(), context.active_object
+        tools = layout.column(align=True)
+        row = tools.row(align=True)
+        row.operator("lamp_mocap.add_rig")
+        row.operator("lamp_mocap.save_rig", text="Save Rig...")
+        row = tools.row(align=True)
+        row.operator("lamp_mocap.show_coverage")
+        row.operator("lamp_mocap.hide_coverage", text="", icon="X")
+        if camera and camera.type == "CAMERA" and synth_settings(context.scene).rig == SCENE_CAMERAS:
+            layout.label(text=f"Lens of {camera.name}", icon="CAMERA_DATA")
+            _draw_lens(layout, lens_settings(camera))
+
+
+def _draw_lens(layout: UILayout, lens: Properties) -> None:
+    layout.prop(lens, "model")
+    if lens.model != BLENDERS:
+        for name in ("size", "focal", "shift"):
+            layout.prop(lens, name)
+        column = layout.column(align=True)
+        for index, name in enumerate(MODELS[lens.model]):
+            column.prop(lens, "distortion", index=index, text=name)
 
 
 class LAMP_MOCAP_PT_synth_scene(_Part):
     bl_label = "Scene"
+    bl_order = 1
 
     def draw(self, context: Context) -> None:
         layout, settings = self.form(), synth_settings(context.scene)
         layout.prop(settings, "place")
         if settings.place == "ROOM":
             layout.prop(settings, "occluders")
-        if settings.place == "SCENE" or settings.rig == SCENE_CAMERAS:
+        uses_floor = settings.place == "SCENE" or settings.rig == SCENE_CAMERAS
+        if uses_floor and not active_take(context):  # a take has a floor of its own
             layout.prop(settings, "floor")
         layout.prop(settings, "people")
         layout.prop(settings, "motion", placeholder="Procedural")
@@ -86,6 +90,7 @@ class LAMP_MOCAP_PT_synth_scene(_Part):
 
 class LAMP_MOCAP_PT_synth_images(_Part):
     bl_label = "Images"
+    bl_order = 2
 
     def draw(self, context: Context) -> None:
         layout, settings = self.form(), synth_settings(context.scene)
@@ -100,7 +105,7 @@ class LAMP_MOCAP_PT_synth_images(_Part):
 
 CLASSES = (
     LAMP_MOCAP_PT_synth,
-    LAMP_MOCAP_PT_synth_lens,
+    LAMP_MOCAP_PT_synth_design,
     LAMP_MOCAP_PT_synth_scene,
     LAMP_MOCAP_PT_synth_images,
 )

@@ -162,7 +162,7 @@ def _pose_arms(turns: Floats, arms: Floats) -> None:
         upper = about(0, -forward) @ about(2, sideways - np.pi / 2) @ about(0, inward)
         lower = upper @ about(1, -elbow) @ about(0, palm / 2)
         hand = lower @ about(0, palm / 2)
-        collar = about(2, 0.2 * upper[:, 1, 0] + 0.05) @ about(1, -0.15 * upper[:, 2, 0])
+        collar = about(2, 0.2 * upper[:, 1, 0] + 0.05) @ about(1, -0.15 * upper[:, 2, 0] - 0.1)
         for joint, turn in {13: collar, 16: upper, 18: lower, 20: hand, 22: hand}.items():
             turns[:, joint + side] = turns[:, 9] @ (turn * mirror)
 
