@@ -24,12 +24,14 @@ import cv2
 import numpy as np
 
 from lamp_mocap.core.capture import View
+from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.native import write_capture
 from lamp_mocap.core.formats.result import read_result
 from lamp_mocap.core.simulation.demo import demo_capture
+from lamp_mocap.core.tracking.pipeline import track
 
 PYTHON = "{}.{}".format(*sys.version_info)
-MAX_PELVIS_ERROR_M = 0.5  # whether people are found at all: accuracy has its own benchmark
+MAX_DIFFERENCE_M = 0.005  # other builds of the libraries round differently
 IN_BLENDER = """
 import importlib.util, pathlib, sys, bpy
 archive, keypoints, footage, result = sys.argv[1:]
@@ -67,7 +69,7 @@ def run(*command, folder):
 
 def write_captures(folder):
     """The demo as keypoint files, and one of its cameras with a blank video for the detector."""
-    capture, truth = demo_capture(4.0)
+    capture = demo_capture(4.0)[0]
     write_capture(capture, folder / "keypoints")
     camera = replace(capture.views[0].camera, video=folder / "blank.mp4")
     video = cv2.VideoWriter(str(camera.video), cv2.VideoWriter_fourcc(*"mp4v"), 30, camera.lens.size)
@@ -75,16 +77,17 @@ def write_captures(folder):
         video.write(np.zeros((*camera.lens.size[::-1], 3), np.uint8))
     video.release()
     write_capture(replace(capture, views=(View(camera),)), folder / "footage")
-    return truth
 
 
-def compare(result, truth, label):
+def compare(result, expected, label):
+    """What was installed must track as the checkout does."""
     tracks = read_result(result).tracks
-    for real in truth.tracks:
-        errors = [np.median(np.linalg.norm(t.at(real.time).pelvis - real.pelvis, axis=1)) for t in tracks]
-        if not min(errors, default=np.inf) < MAX_PELVIS_ERROR_M:
-            sys.exit(f"{label}: person {real.person} was not tracked")
-    print(f"{label}: installed, and tracked {len(truth.tracks)} people", flush=True)
+    if not tracks or [*map(len, tracks)] != [*map(len, expected.tracks)]:
+        sys.exit(f"{label}: tracked other people or times than the checkout does")
+    error = max(abs(a.joints - b.joints).mean() for a, b in zip(tracks, expected.tracks, strict=True))
+    if error > MAX_DIFFERENCE_M:
+        sys.exit(f"{label}: its joints are {1000 * error:.0f} mm from the checkout's")
+    print(f"{label}: installed, and tracked {len(tracks)} people as the checkout does", flush=True)
 
 
 def link_with_requirements(name, libraries):
@@ -98,16 +101,16 @@ def link_with_requirements(name, libraries):
             link_with_requirements(re.match(r"[\w.-]+", requirement)[0], libraries)
 
 
-def check_zip(archive, folder, truth):
+def check_zip(archive, folder, expected):
     venv.create(folder / "venv", symlinks=True)
     link_with_requirements("bpy", folder / f"venv/lib/python{PYTHON}/site-packages")
     archive = archive.resolve() if archive else build_zips.build("linux-x64", PYTHON, folder)
     captures = (folder / "keypoints", folder / "footage")
     run(folder / "venv/bin/python", "-c", IN_BLENDER, archive, *captures, "result.npz", folder=folder)
-    compare(folder / "result.npz", truth, archive.name)
+    compare(folder / "result.npz", expected, archive.name)
 
 
-def check_pip(folder, truth):
+def check_pip(folder, expected):
     venv.create(folder / "venv", with_pip=True, symlinks=True)
     pip, url = (folder / "venv/bin/pip", "-qq"), f"git+{build_zips.ROOT.as_uri()}"
     run(*pip, "wheel", "--no-deps", url, folder=folder)
@@ -119,7 +122,7 @@ def check_pip(folder, truth):
     for label, source in ((wheel.name, [wheel]), ("git URL", ["--force-reinstall", "--no-deps", url])):
         run(*pip, "install", "--no-compile", *source, folder=folder)
         run(folder / "venv/bin/lamp-mocap", "track", "keypoints", "-o", f"{label}.npz", folder=folder)
-        compare(folder / f"{label}.npz", truth, label)
+        compare(folder / f"{label}.npz", expected, label)
 
 
 def main():
@@ -128,11 +131,12 @@ def main():
     parser.add_argument("archive", nargs="?", type=Path, metavar="ZIP")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="lamp-mocap-install-") as name:
-        truth = write_captures(folder := Path(name))
+        write_captures(folder := Path(name))
+        expected = track(read_capture(folder / "keypoints"))
         if args.way == "zip":
-            check_zip(args.archive, folder, truth)
+            check_zip(args.archive, folder, expected)
         else:
-            check_pip(folder, truth)
+            check_pip(folder, expected)
 
 
 if __name__ == "__main__":

@@ -74,7 +74,7 @@ def steps():
     assert not takes() and not bpy.data.objects and not bpy.context.scene.timeline_markers
     yield from window.key("Z", ctrl=True, shift=True)
     assert takes() == ["Demo"]
-    bpy.context.scene.frame_set(60)
+    bpy.context.scene.frame_set(175)
     yield from window.screenshot(PICTURES / "sidebar-take.jpg")
     print("Every check in the window passed.")
 

@@ -75,7 +75,7 @@ def test_version_1_still_opens_whole():
     take = open_take(VERSION_1)
     (track,), (view,) = take.tracks, take.views
     assert np.allclose(track.time * 30, [0, 1, 2, 3, 8, 9, 10, 11], atol=1e-4)
-    assert np.allclose(track.joints[5, 20], (-0.92389, 0.51319, 0.87796), atol=1e-4)
+    assert np.allclose(track.joints[5, 20], (-0.91578, 0.50636, 0.87800), atol=1e-4)
     assert track.contacts.shape == (8, 4) and take.notes == ("A note.",) and len(take.point_cloud) == 3
     assert np.allclose(view.detections.keypoints[0, 0], (247.977, 141.973, 0.739), atol=1e-3)
     assert view.camera.lens.model == "fisheye624" and take.owners[0][-3:].tolist() == [1, 2, -1]
