@@ -30,7 +30,7 @@ RISING_M_S = 0.3
 # One whose speed changes faster than this is swinging, not sliding.
 SLIDE_M_S2 = 6.0
 # The shortest stance, a sprinter's.
-SHORTEST_S = 0.09
+SHORTEST_S = 0.105
 # A foot that pauses above the other for less than this is at the top of a small step.
 HOVER_S = 0.25
 # Between two stances, a foot that rises less than this and goes no further than this was dragged.

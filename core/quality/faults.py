@@ -106,6 +106,7 @@ class Faults:
         size = norm(steps[rows, which] - np.median(around[:, 3:-3], axis=1))
         # A pop and its return upset four of these ten changes, so the sixth smallest is still honest.
         usual = np.sort(norm(np.diff(around, axis=1)))[:, 5]
+        usual[(rows < stride) | (rows >= len(steps) - stride)] *= 3  # at the ends only one side is known
         size *= size > _slack(self.figure) * self.thresholds.pop_m + POP_CONTRAST * usual
         for frame in (rows, rows + stride):
             np.maximum.at(pops, (frame, which), size)

@@ -99,4 +99,4 @@ def knee_snap_degrees(joints):
 def planted_speed(time, joints, contacts):
     """The fastest that an ankle or a ball moves along the ground while it is planted."""
     speeds = norm(np.diff(joints[:, [7, 8, 10, 11], :2], axis=0)) / np.diff(time)[:, None]
-    return speeds[(contacts[1:] > 0.5) & (contacts[:-1] > 0.5)].max()
+    return speeds[(contacts[1:] > 0.5) & (contacts[:-1] > 0.5)].max(initial=0)
