@@ -162,7 +162,7 @@ def key_contacts(armature: Any, curves: Any, frames: Floats, contacts: Floats | 
             continue
         planted = (contacts[:, column] > 0.5).astype(float)
         changes = np.diff(planted, prepend=-1) != 0
-        _add_factor(armature, name)
+        armature[name] = False
         write_keys(curves, f'["{name}"]', frames[changes], planted[changes], CONSTANT, "Contacts")
 
 

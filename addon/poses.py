@@ -39,7 +39,9 @@ def property_values(obj: Any, names: Sequence[str], frames: Floats) -> Floats | 
         return np.array([[obj[name] for name in names] for _ in playing(bpy.context.scene, frames)], float)
     curves = {curve.data_path: curve for curve in fcurves_of(obj) if not curve.mute}
     found = [(name, curves.get(f'["{name}"]')) for name in names]
-    return np.stack([sample(c, frames) if c else np.full(len(frames), obj[name]) for name, c in found], 1)
+    return np.stack(
+        [sample(c, frames) if c else np.full(len(frames), float(obj[name])) for name, c in found], 1
+    )
 
 
 def playing(scene: Scene, frames: Floats) -> Iterator[float]:
