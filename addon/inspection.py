@@ -105,8 +105,7 @@ def jump_to_finding(context: Context) -> None:
     for index in members(take, CAMERA):
         if views[index].camera.name == finding.camera and shown(scene).camera != ALL_CAMERAS:
             shown(scene).camera = str(index)
-    if finding.person is not None:
-        _activate(context, members(take, PERSON).get(finding.person))
+    activate(context, take, finding.person)
     for window in getattr(context.window_manager, "windows", ()):
         for area in window.screen.areas:
             if area.type == "VIEW_3D":
@@ -128,8 +127,9 @@ def _scroll_to_playhead(context: Any, window: Any, area: Any) -> None:
             bpy.ops.action.view_frame()
 
 
-def _activate(context: Context, armature: Any) -> None:
-    layer = context.view_layer
+def activate(context: Context, take: Collection, person: int | None) -> None:
+    """Select only this person, if they are in the scene."""
+    layer, armature = context.view_layer, None if person is None else members(take, PERSON).get(person)
     if layer is None or armature is None or armature.name not in layer.objects:
         return
     leave_edit_modes()

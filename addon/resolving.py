@@ -4,6 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 
+import bpy
 from bpy.types import Collection
 
 from ..core.analysis.inspection import Inspection
@@ -14,10 +15,10 @@ from ..core.take import Take
 from ..core.tracking.settings import STAGES
 from .flags import check
 from .inspect_settings import study
-from .inspection import set_truth
+from .inspection import activate, set_truth
 from .scene import build_take, read_take
 from .studies import analyzed, inspection_of
-from .takes import FLOOR, members, placement_of
+from .takes import FLOOR, active_person, members, placement_of
 
 
 def exclude(collection: Collection, camera: str, person: int | None, frames: tuple[int, int] | None) -> None:
@@ -65,10 +66,11 @@ def build_beside(original: Collection | None, solved: Take) -> Collection:
     if original is None:
         check(collection := build_take(solved))
         return collection
-    before = analyzed(original).inspection
+    before, person = analyzed(original).inspection, active_person(bpy.context)
     check(collection := build_take(replace(solved, name=f"{original.name} Again"), placement_of(original)))
+    activate(bpy.context, collection, person)
     if members(original, FLOOR):  # two floors at one height would flicker
-        members(collection, FLOOR)[0].hide_set(True)
+        members(collection, FLOOR)[0].display_type = "WIRE"
     # A range may have no truth in it, and a solution may be too far from the original to compare.
     if before is not None:
         with suppress(InputError):

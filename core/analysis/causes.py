@@ -3,19 +3,20 @@
 import numpy as np
 
 from ..arrays import Bools
-from .evidence import PARTS, Evidence
+from ..body.skeleton import KEYPOINT_NAMES, LIMB_KEYPOINTS
+from .evidence import PARTS, USUAL_STRAY_M, Evidence
 
 CAUSES = {
     "camera_turned": "Camera is turned",
-    "camera_late": "Camera is out of step",
-    "camera": "One camera disagrees",
-    "swap": "Left and right swapped",
+    "camera_late": "Camera out of step",
+    "camera": "Camera disagrees",
+    "swap": "Left-right swap",
     "occlusion": "Occlusion",
     "one_view": "One view only",
     "hand_off": "Camera hand-off",
     "close_pass": "Close pass",
     "gap": "Gap",
-    "misfit": "Body misses its rays",
+    "misfit": "Body misses rays",
     "unexplained": "No evident cause",
 }
 
@@ -73,7 +74,8 @@ def describe(cause: str, own: Evidence, rows: slice, cameras: list[str]) -> tupl
                 f"the motion is a guess. They are within the image of {listed(in_view.mean(0) > 0.5)}."
             )
         case "misfit":
-            sentence = f"The rays of {listed(seen > 0.25)} miss the body by {usual_mm:.0f} mm on average."
+            sentence = f"The rays of {listed(seen > 0.25)} miss the body by {usual_mm:.0f} mm on average"
+            sentence += _stray_keypoint(own, rows)
         case _ if seen.any():
             sentence = (
                 f"The rays of {listed(seen > 0.25)} miss by {usual_mm:.0f} mm, which is not unusual: suspect "
@@ -82,3 +84,15 @@ def describe(cause: str, own: Evidence, rows: slice, cameras: list[str]) -> tupl
         case _:
             sentence = "The result holds no detections of this person to judge by."
     return sentence, cameras[telling.argmax()] if cameras else None
+
+
+def _stray_keypoint(own: Evidence, rows: slice) -> str:
+    """The end of a sentence, naming the keypoint that the cameras agree is misplaced, if there is one."""
+    strays = own.stray_m[rows].mean(0)
+    if strays.max() < USUAL_STRAY_M:
+        return "."
+    name, contacts = KEYPOINT_NAMES[LIMB_KEYPOINTS][strays.argmax()], own.track.contacts
+    side = int(name.startswith("right"))
+    is_held = "ankle" in name and contacts is not None and contacts[rows, side::2].max(1).mean() > 0.5
+    held = ", while that foot is held planted" if is_held else ""
+    return f", and its {name.replace('_', ' ')} by {1e3 * strays.max():.0f} mm{held}."

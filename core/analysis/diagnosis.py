@@ -36,7 +36,7 @@ class Finding:
     person: int | None  # the result's id; None for a fault of a camera, or someone who was never tracked
     start: float  # seconds
     end: float
-    time: float  # the worst moment
+    time: float  # the moment to look at: among the worst, the one that shows the cause best
     rank_mm: float  # what it is ranked by
     symptom: str  # what went wrong, in a few words
     evidence: str  # why the cause is suspected, as a sentence
@@ -102,6 +102,13 @@ class _Explainer:
         names = [view.camera.name for view in self.take.views]
         return cause, *describe(cause, own, rows, names)
 
+    def strength(self, person: int, cause: str, time: Floats) -> Floats:
+        """How plainly a cause shows at each time, from 0 to 1."""
+        if cause not in self.risks.get(person, ()):
+            return np.zeros(len(time))
+        risk = np.interp(time, self.evidence[person].track.time, self.risks[person][cause])
+        return risk / max(risk.max(), MIN_CAUSE_MM)
+
 
 def _from_evidence(explain: _Explainer, track: Track, limit: int) -> Iterator[Finding]:
     risks = explain.risks[track.person]
@@ -155,7 +162,10 @@ def _against_truth(explain: _Explainer, comparison: Comparison, limit: int) -> I
                 symptom = f"was person {track[first]}"
             else:
                 cause, evidence, camera = explain(person, start, end)
-                symptom = f"{error[own][peak]:.0f} mm off"
+                symptom, rows = f"{error[own][peak]:.0f} mm off", slice(first, last + 1)
+                telling = error[own][rows] * (1 + explain.strength(person, cause, time[rows]))
+                peak = first + int(np.nanargmax(telling))
+                moment = float(time[peak])
             place = tuple(roots[own][peak].tolist())
             yield Finding(cause, person, start, end, moment, size, symptom, evidence, camera, place)
 

@@ -23,6 +23,7 @@ SWAP_MM, HAND_OFF_MM, CLOSE_PASS_MM = 140, 30, 40
 # Left and right count as swapped if exchanging them brings the rays this much nearer, and by this share.
 SWAP_GAIN_M, SWAP_SHARE = 0.03, 0.7
 USUAL_MISS_M, MAX_MISS_M = 0.04, 0.3  # a good detection's mean miss stays under the first
+USUAL_STRAY_M = 0.06  # and a keypoint's, in all cameras but one, under this
 CLOSE_M, TOUCHING_M = 0.7, 0.3  # between pelvises
 HAND_OFF_S = 0.5
 
@@ -35,6 +36,7 @@ class Evidence:
     in_view: Bools  # [T, C, 12] whether each limb keypoint lies within the image
     sight: Floats  # [T, C, 12] 1 if it was detected with the usual confidence, down to 0 if not at all
     miss_m: Floats  # [T, C] the mean miss of the detection's rays, after undoing a swap; NaN if there is none
+    stray_m: Floats  # [T, 12] each keypoint's mean miss over the cameras, leaving out the worst
     swapped: Bools  # [T, C, 2] whether its arms, and its legs, fit better with left and right exchanged
     neighbor: Ints  # [T] the nearest other person, or -1
     neighbor_m: Floats  # [T] how far away they are
@@ -56,6 +58,7 @@ class Evidence:
         actual = np.interp(self.sight.sum(1), _VIEWS, _ERROR_MM).mean(1)
         worst = np.nan_to_num(self.miss_m).max(1, initial=0)
         others = (np.nansum(self.miss_m, 1) - worst) / (cameras - 1).clip(1)
+        whole_body = np.where(cameras > 1, others, worst) - USUAL_MISS_M
         closeness = (CLOSE_M - self.neighbor_m) / (CLOSE_M - TOUCHING_M)
         return {
             "gap": np.where(cameras == 0, _ERROR_MM[0], 0.0),
@@ -65,7 +68,7 @@ class Evidence:
             "swap": SWAP_MM * (self.swapped.any(2).sum(1) / cameras.clip(1)) ** 0.25,
             "close_pass": CLOSE_PASS_MM * closeness.clip(0, 1),
             "camera": 1e3 * np.where(cameras > 1, worst - others - USUAL_MISS_M, 0).clip(0) / cameras.clip(1),
-            "misfit": 1e3 * (np.where(cameras > 1, others, worst) - USUAL_MISS_M).clip(0),
+            "misfit": 1e3 * np.maximum(whole_body, self.stray_m.max(1) - USUAL_STRAY_M).clip(0),
         }
 
     def _hand_off(self) -> Floats:
@@ -102,6 +105,7 @@ def _evidence(take: Take, track: Track, usual_score: float) -> Evidence:
     )
     miss_m, swapped = np.full(shape, np.nan), np.zeros((*shape, len(PARTS)), bool)
     limbs = track.points[:, LIMB_POINTS]
+    total, worst, count = np.zeros((3, len(track), len(LIMB_POINTS)))
     for index, view in enumerate(take.views):
         inside[:, index] = in_view(view.camera, track.time, limbs)
         rows = detections_of(take, index, track, track.time)
@@ -120,7 +124,10 @@ def _evidence(take: Take, track: Track, usual_score: float) -> Evidence:
             swapped[frames, index, column] = better
             miss[better, part] = crossed[better, part]
         miss_m[frames, index] = known_mean(miss, 1)
-    return Evidence(track, inside, sight, miss_m, swapped, *_neighbors(take, track))
+        total[frames] += np.nan_to_num(miss)
+        worst[frames], count[frames] = np.fmax(worst[frames], miss), count[frames] + ~np.isnan(miss)
+    stray_m = (total - worst) / (count - 1).clip(1)
+    return Evidence(track, inside, sight, miss_m, stray_m, swapped, *_neighbors(take, track))
 
 
 def _neighbors(take: Take, track: Track) -> tuple[Ints, Floats]:

@@ -131,7 +131,7 @@ def test_diagnose(cli, take, tmp_path):
     found = json.loads(cli("diagnose", tmp_path / "late.npz", "--json")[1])
     assert (found["findings"][0]["cause"], found["findings"][0]["camera"]) == ("camera_late", planted.camera)
     assert max(found["cameras"], key=lambda row: row["median_mm"])["name"] == planted.camera
-    assert cli("diagnose", tmp_path / "late.npz")[1].startswith(" 1. Camera is out of step")
+    assert cli("diagnose", tmp_path / "late.npz")[1].startswith(" 1. Camera out of step")
 
 
 def test_overlay_writes_every_frame(cli, files, tmp_path):

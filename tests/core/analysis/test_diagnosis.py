@@ -94,6 +94,15 @@ def test_truth_ranks_by_error_and_the_evidence_gives_the_cause(take):
     assert off_at(replace(take, views=take.views[:1], owners=take.owners[:1]), 2, 3).cause == "one_view"
 
 
+def test_a_planted_foot_that_every_camera_sees_elsewhere(take):
+    track = take.tracks[0]
+    poses = track.pose_rotvecs.copy()
+    poses[during(track.time, 2, 3), 4, 2] += 0.6  # the left shin, sideways
+    top = diagnose(with_first(take, replace(track, pose_rotvecs=poses, contacts=np.ones((len(track), 4)))))[0]
+    assert (top.cause, top.person) == ("misfit", 0)
+    assert "left ankle" in top.evidence and "held planted" in top.evidence
+
+
 def test_a_close_pass(take):
     first = take.tracks[0]
     beside = np.where(during(first.time, 2, 3), 0.35, 3)[:, None] * (1, 0, 0)
