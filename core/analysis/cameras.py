@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints, cross, dot, norm
+from ..arrays import Floats, cross, dot, norm
 from ..body.skeleton import LIMB_KEYPOINTS
 from ..capture import Camera
 from ..geometry.rotations import matrix_from_rotvec, rotate
 from ..take import Take, Track
 from .residuals import REJECT_M, points_at
-from .sightings import LIMB_POINTS, detections_of, with_orphans_adopted
+from .sightings import LIMB_POINTS, detections_of, spread, with_loners_adopted
 
 # Poses looked at for each camera, spread over the take. More adds little: a detector's errors persist.
 POSES = 60
@@ -116,12 +116,12 @@ class _Bench:
         self.rays: list[_Rays] = []
         if len(take.views) < 2 or not take.tracks:
             return
-        take = with_orphans_adopted(take)
+        take = with_loners_adopted(take, 2 * POSES)
         views = range(len(take.views))
         found = [np.column_stack([detections_of(take, v, t, t.time) for v in views]) for t in take.tracks]
         rows, owner = np.concatenate(found), np.repeat(np.arange(len(found)), [len(f) for f in found])
         shared = (rows >= 0) & ((rows >= 0).sum(1, keepdims=True) >= 2)
-        picks = np.unique(np.concatenate([_spread(np.flatnonzero(column)) for column in shared.T]))
+        picks = np.unique(np.concatenate([spread(np.flatnonzero(column), POSES) for column in shared.T]))
         time = np.concatenate([track.time for track in take.tracks])[picks]
         cuts = np.searchsorted(owner[picks], np.arange(len(found) + 1))
         self.poses = [
@@ -167,7 +167,7 @@ class _Bench:
         used = (rays.seen > 0) & (np.trace(stiffness, axis1=-2, axis2=-1) > 1)
         if used.sum() < MIN_RAYS:
             return None
-        shift, spread = _move(stiffness, force)
+        shift, covariance = _move(stiffness, force)
 
         def miss(turn: Floats, lag_s: float) -> tuple[Floats, Floats, Floats]:
             vectors, direction, depth = rays.miss(self.points(rays.time - lag_s) + shift, turn, lag_s)
@@ -176,7 +176,7 @@ class _Bench:
         guess, prior = np.zeros(4), np.array([TURN_SIGMA] * 3 + [LAG_SIGMA_S]) ** -2.0
         first, direction, _ = miss(guess[:3], 0)
         across = _across(direction)
-        information = np.linalg.inv(across @ spread[used] @ across + RAY_SIGMA_M**2 * np.eye(3))
+        information = np.linalg.inv(across @ covariance[used] @ across + RAY_SIGMA_M**2 * np.eye(3))
         axes = rays.camera.T_world_cam(rays.time)[used.nonzero()[0], :3, :3].swapaxes(1, 2)
         slope = (miss(guess[:3], NUDGE_S)[0] - miss(guess[:3], -NUDGE_S)[0]) / (2 * NUDGE_S)
         costs = []
@@ -197,14 +197,10 @@ class _Bench:
 
 def _move(stiffness: Floats, force: Floats) -> tuple[Floats, Floats]:
     """The solution of such normal equations, and its covariance."""
-    spread = np.linalg.inv(stiffness + np.eye(3) / BODY_SIGMA_M**2)
-    return rotate(spread, force), spread
+    covariance = np.linalg.inv(stiffness + np.eye(3) / BODY_SIGMA_M**2)
+    return rotate(covariance, force), covariance
 
 
 def _across(direction: Floats) -> Floats:
     """[..., 3, 3] the projections onto the planes across unit rays."""
     return np.eye(3) - direction[..., :, None] * direction[..., None, :]
-
-
-def _spread(rows: Ints) -> Ints:
-    return rows[:: max(1, len(rows) // POSES)]

@@ -29,12 +29,32 @@ def with_orphans_adopted(take: Take) -> Take:
 
     The tracker drops what disagrees with it, which is the very evidence that a diagnosis needs.
     """
-    return replace(take, owners=tuple(_adopt(take, view) for view in range(len(take.views))))
+    views = range(len(take.views))
+    return replace(take, owners=tuple(_adopt(take, v, np.flatnonzero(owners_of(take, v) < 0)) for v in views))
 
 
-def _adopt(take: Take, view: int) -> Ints:
+def with_loners_adopted(take: Take, count: int) -> Take:
+    """The same for about `count` detections a camera, of those that no other camera backs.
+
+    A camera that is far enough off gets tracks of its own, which agree with it.
+    """
+    views = range(len(take.views))
+    backed = [np.zeros(len(view.detections) + 1, bool) for view in take.views]
+    for track in take.tracks:
+        rows = np.column_stack([detections_of(take, view, track, track.time) for view in views])
+        for view, shared in enumerate(rows[(rows >= 0).sum(1) >= 2].T):
+            backed[view][shared] = True  # the spare last entry takes the -1s
+    loners = (spread(np.flatnonzero(~flags[:-1]), count) for flags in backed)
+    return replace(take, owners=tuple(_adopt(take, view, rows) for view, rows in enumerate(loners)))
+
+
+def spread(rows: Ints, count: int) -> Ints:
+    """From `count` to twice as many of the rows, evenly spaced; all of them if there are fewer."""
+    return rows[:: max(1, len(rows) // count)]
+
+
+def _adopt(take: Take, view: int, orphans: Ints) -> Ints:
     owners = owners_of(take, view).copy()
-    orphans = np.flatnonzero(owners < 0)
     detections = take.views[view].detections[orphans]
     keypoints = detections.keypoints[:, LIMB_KEYPOINTS]
     origin, direction = take.views[view].camera.rays(detections.time, keypoints[..., :2])

@@ -67,6 +67,15 @@ def test_a_camera_is_blamed_though_the_tracker_dropped_its_detections(take):
     assert planted.is_found_by(diagnose(replace(planted.take, owners=tuple(owners)))[0])
 
 
+def test_a_camera_is_blamed_though_it_got_tracks_of_its_own(take):
+    planted = plant(take, "camera_turned", seed=3)
+    index = [view.camera.name for view in take.views].index(planted.camera)
+    owners = [np.where(own < 0, -1, own + 2 * (view == index)) for view, own in enumerate(take.owners)]
+    doubles = tuple(replace(t, person=t.person + 2, pelvis=t.pelvis + 0.1) for t in take.tracks)
+    split = replace(planted.take, tracks=take.tracks + doubles, owners=tuple(owners))
+    assert planted.is_found_by(diagnose(split)[0])
+
+
 def test_a_person_whom_no_camera_detects_is_a_gap(take):
     top = diagnose(unseen(take, 2, 3, range(4)))[0]
     assert (top.cause, top.person, top.start, top.end) == ("gap", 0, approx(2, abs=0.2), approx(3, abs=0.2))
