@@ -76,9 +76,11 @@ def _kept_parents(armature: Any) -> dict[str, str | None]:
 def bake(recording: Recording, name: str) -> Object:
     """Add the recording to the current scene as an armature with its meshes, keyed from frame 0 on."""
     armature: Any = _build_armature(recording, name)
-    bones, frames = armature.pose.bones, np.arange(len(recording.poses))
+    bones, frames = armature.pose.bones, np.arange(len(recording.poses), dtype=float)
     size = max(bone.bone.head_local.length for bone in bones)
-    curves, posed, scales = new_action(armature, name), {None: np.eye(4)}, {None: np.ones(len(frames))}
+    curves = new_action(armature, name)
+    posed: dict[str | None, Floats] = {None: np.eye(4)}
+    scales: dict[str | None, Floats] = {None: np.ones(len(frames))}
     for (own, parent), pose in zip(recording.parents.items(), recording.poses.swapaxes(0, 1), strict=True):
         bone = bones[own]
         # Stretch along one axis is dropped, since engines would shear the children with it.

@@ -12,6 +12,7 @@ import bpy
 from bpy.types import Object
 
 from ..core.errors import InputError
+from ..core.processes import muted
 from .armatures import leave_edit_modes
 from .characters import guess_mapping
 from .placement import frame_rate, set_frame_rate
@@ -23,9 +24,9 @@ _REMEDY = "Export the character again, with its skeleton"
 
 @contextmanager
 def blender_operator(path: Path, cause: str, remedy: str) -> Iterator[None]:
-    """Keep one of Blender's importers or exporters from printing its log, and make its failure an InputError."""
+    """Keep an importer or an exporter from printing its log, and make its failure an InputError."""
     try:
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        with muted(1), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             yield
     except (RuntimeError, OSError) as error:
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location")]

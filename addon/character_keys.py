@@ -22,10 +22,11 @@ from ..core.geometry.rotations import (
 )
 from ..core.quality.figure import Figure
 from ..core.retarget.humanoid import leg_length, rotations_of
+from ..core.retarget.transfer import with_limbs_of
 from . import rigify
-from .armatures import key_contacts, snapped
+from .armatures import key_contacts
 from .characters import Character
-from .keys import CONSTANT, LINEAR, fcurves_of, write_keys
+from .keys import CONSTANT, LINEAR, fcurves_of, snapped, write_keys
 from .placement import Placement
 from .poses import playing
 
@@ -61,7 +62,7 @@ def joint_goals(character: Character, figure: Figure, placement: Placement) -> d
 
 
 def spare_goals(character: Character, goals: dict[int, Goal]) -> dict[int, Goal]:
-    """For the bones of a spine or a neck that has more than ours: they share the bend with their neighbours."""
+    """For a spine or a neck with more bones than ours: they share the bend with their neighbours."""
     tree, humanoid, spare = character.bones, character.humanoid, {}
 
     def turn(bone: int) -> Floats:
@@ -77,8 +78,8 @@ def spare_goals(character: Character, goals: dict[int, Goal]) -> dict[int, Goal]
 
 
 def with_parents(character: Character, goals: dict[int, Goal]) -> list[int]:
-    """The bones whose present pose `write_goals` needs; -1 is the object."""
-    return sorted({*goals, *(character.bones.parents[bone] for bone in goals)})
+    """The bones whose present pose `write_goals` needs."""
+    return sorted({*goals, *(character.bones.parents[bone] for bone in goals)} - {-1})
 
 
 def write_goals(
@@ -89,8 +90,11 @@ def write_goals(
     frames: Floats,
     every: bool,
 ) -> None:
-    """Put keys that reach the goals into the armature's action. `old` holds the world matrices, [T or 1, 4, 4],
-    that `with_parents` have without them. Unless `every` is set, bones that need no change keep their keys."""
+    """Put keys that reach the goals into the armature's action.
+
+    `old` holds the world matrices [T or 1, 4, 4] of `with_parents`, and at -1 the object's. Unless `every` is
+    set, bones that need no change keep their keys.
+    """
     curves, modes = fcurves_of(character.armature), np.full(len(figure), LINEAR)
     modes[[span.stop - 1 for span in figure.spans()]] = CONSTANT  # hold across a gap rather than glide
     for bone, channel, values in _channels(character, goals, old, every):
@@ -154,8 +158,10 @@ def key_figure(character: Character, figure: Figure, placement: Placement) -> No
     """Give the character a copy of its action that plays `figure`, an edit of what `read_figure` gave.
     Fingers, the root and all else that the edit leaves alone keep their keys."""
     armature, frames = character.armature, snapped(placement.frame(figure.time))
+    if character.shown_by:  # Rigify's IK stretches and squashes limbs, and its FK does not
+        figure = with_limbs_of(figure, character.humanoid.rest_points)
     goals = joint_goals(character, figure, placement)
-    bones = [bone for bone in with_parents(character, goals) if bone >= 0]
+    bones = with_parents(character, goals)
     matrices = character.matrices([character.bones.names[bone] for bone in bones], frames)
     old = dict(zip(bones, matrices.swapaxes(0, 1), strict=True)) | {-1: _object_matrices(armature, frames)}
     animation = armature.animation_data

@@ -45,6 +45,11 @@ class Character:
         names = (self.bones.names[bone] for bone in self.humanoid.bones)
         return {joint: self.shown_by.get(name, name) for joint, name in enumerate(names)}
 
+    @property
+    def parents(self) -> dict[str, str]:
+        names = self.bones.names
+        return {name: names[up] for name, up in zip(names, self.bones.parents, strict=True) if up >= 0}
+
     def rest(self, name: str) -> Floats:
         return np.array(self.armature.data.bones[name].matrix_local)
 
@@ -68,9 +73,7 @@ class Character:
     def matrices(self, names: Sequence[str], frames: Floats) -> Floats:
         """[T, B, 4, 4] world matrices of bones. The scene is stepped through only if more than keys moves
         them, as IK and NLA strips do."""
-        tree = self.bones
-        parents = {name: tree.names[up] for name, up in zip(tree.names, tree.parents, strict=True) if up >= 0}
-        keyed = keyed_matrices(self.armature, names, frames, parents)
+        keyed = keyed_matrices(self.armature, names, frames, self.parents)
         probes = np.unique(np.linspace(0, len(frames) - 1, PROBES).astype(int))
         played = played_matrices(self.armature, names, frames[probes])
         scale, reach = norm(played[0, 0, :3, 0]), abs(played[..., :3, 3]).max()
@@ -176,9 +179,9 @@ def _foot_vertices(character: Character, ankle: int, ball: int) -> tuple[Floats,
     toes = group_names(ball) if JOINT_NAMES[ball] in character.mapping else set()
     foot, rows = group_names(ankle) | toes, []
     for obj in skinned_meshes(armature):
-        points = np.empty((len(obj.data.vertices), 3), np.float32)
-        obj.data.vertices.foreach_get("co", points.ravel())
-        points = transform(np.linalg.inv(armature.matrix_world) @ obj.matrix_world, points)
+        own = np.empty((len(obj.data.vertices), 3), np.float32)
+        obj.data.vertices.foreach_get("co", own.ravel())
+        points = transform(np.linalg.inv(armature.matrix_world) @ obj.matrix_world, own)
         names = [group.name for group in obj.vertex_groups]
         for vertex in np.flatnonzero((points - humanoid.joints[ankle]) @ humanoid.turns[ankle, :, 1] < 0):
             groups = obj.data.vertices[vertex].groups

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import bpy
 import numpy as np
 from bpy.types import Object
 
+from ..core.arrays import Floats
 from ..core.errors import InputError
 from ..core.files import replacing
 from ..core.formats.export_kinds import export_kind, path_of_each
@@ -40,7 +41,7 @@ def export_armatures(
     preset. Gives the files: BVH and Unreal take one skeleton a file."""
     assert bpy.context.scene
     kind, scene = export_kind(path), bpy.context.scene
-    if kind == "USD" and not bpy.app.build_options.usd:
+    if kind == "USD" and not cast(Any, bpy.app.build_options).usd:
         raise InputError(path, "needs USD, which this build of Blender lacks", "Use Blender from blender.org")
     leave_edit_modes()
     fps, is_unreal = fps or frame_rate(scene), (kind, engine) == ("FBX", "unreal")
@@ -64,7 +65,7 @@ def export_armatures(
     return paths
 
 
-def _frames(armatures: Sequence[Object], step: float) -> Any:
+def _frames(armatures: Sequence[Object], step: float) -> Floats:
     """The scene's frames, with their fractions, that become the file's."""
     known = np.concatenate([np.zeros(0), *map(tracked_frames, armatures)])
     if not len(known):
@@ -83,8 +84,8 @@ def _stage(
 ) -> None:
     """Make a new scene of these alone the current one. Exporters name the clip after it."""
     assert bpy.context.window_manager
-    for other in bpy.data.scenes:
-        other.name = "Source" if other.name == name else other.name
+    if namesake := bpy.data.scenes.get(name):
+        namesake.name = f"{name} source"
     scene = bpy.data.scenes.new(name)
     for window in bpy.context.window_manager.windows:
         window.scene = scene
@@ -157,7 +158,8 @@ def take_of(armatures: Sequence[Object]) -> Take:
     """The armatures as they are animated, people of takes and characters alike, in Blender's world."""
     scene: Any = bpy.context.scene
     placement, tracks = Placement(0.0, frame_rate(scene), units_per_m=units_per_metre(scene)), []
-    for place, armature in enumerate(armatures):
+    first = 1 + max((properties(each).index for each in armatures if properties(each).role), default=-1)
+    for place, armature in enumerate(armatures, first):
         frames = _frames([armature], 1)
         track = read_track(armature, placement) if properties(armature).role else None
         tracks.append(

@@ -16,6 +16,10 @@ TRAVEL_ITEMS = (
 )
 
 
+def _is_character(obj: Any) -> bool:
+    return obj.type == "ARMATURE" and not properties(obj).role
+
+
 class BoneMapping(bpy.types.PropertyGroup):
     """All empty until the user edits it: the mapping is then found anew each time."""
 
@@ -31,7 +35,7 @@ class RetargetSettings(bpy.types.PropertyGroup):
             name="Character",
             description="Armature to put the motion on",
             type=Object,
-            poll=lambda settings, obj: obj.type == "ARMATURE" and not properties(obj).role,
+            poll=lambda settings, obj: _is_character(obj),
         ),
         "person": PointerProperty(
             name="Person",
@@ -68,7 +72,7 @@ def chosen_character(context: Any) -> Object | None:
     active = active and (active if active.type == "ARMATURE" else active.find_armature())
     if active and not properties(active).role:
         return active
-    others = [obj for obj in context.scene.objects if obj.type == "ARMATURE" and not properties(obj).role]
+    others = [obj for obj in context.scene.objects if _is_character(obj)]
     return others[0] if len(others) == 1 else None
 
 

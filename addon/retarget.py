@@ -1,5 +1,6 @@
 """Putting a person's motion on a character."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -16,14 +17,15 @@ from ..core.retarget.slots import ROOT
 from ..core.retarget.transfer import copy_pose, keep_contacts, root_path
 from ..core.take import Track
 from . import rigify
-from .armatures import R_ARMATURE_BODY, key_contacts, key_tracked, read_track, snapped
+from .armatures import R_ARMATURE_BODY, key_contacts, key_tracked, read_track
 from .character_keys import Goal, joint_goals, key_switches, spare_goals, with_parents, write_goals
 from .characters import Character, character_of
 from .flag_list import flags_in
 from .floor import floor_height
-from .keys import new_action
+from .keys import fcurves_of, new_action, snapped
 from .placement import Placement
-from .takes import FLOOR, PERSON, members, placement_of
+from .poses import keyed_matrices
+from .takes import BODY, FLOOR, PERSON, members, placement_of
 
 
 def retarget(take: Collection, person: int, armature: Object, travel: str = "ROOT") -> list[str]:
@@ -38,6 +40,8 @@ def retarget(take: Collection, person: int, armature: Object, travel: str = "ROO
     )
     assert armature.animation_data and armature.animation_data.action
     armature.animation_data.action.name = f"{take.name} {source.name} on {armature.name}"
+    if (body := members(take, BODY).get(person)) and body.visible_get():
+        body.hide_set(True)  # the character now stands in the same place
     flags_in(armature).floor = members(take, FLOOR).get(0)
     return notes
 
@@ -52,10 +56,14 @@ def retarget_track(
 ) -> list[str]:
     """As `retarget`, for motion over a floor at that height that need not be in the scene."""
     character = character_of(armature, in_motion=False)
-    size, humanoid = armature.matrix_world.median_scale / placement.units_per_m, character.humanoid
-    figure = copy_pose(track, floor, humanoid.rest_points * size, character.soles(size), humanoid.owners)
+    size, humanoid = (
+        _scale(character, character.humanoid.bones[0]) / placement.units_per_m,
+        character.humanoid,
+    )
+    source, rest_points = Figure.of_track(track), humanoid.rest_points * size
+    figure = copy_pose(source, track.rest_points, rest_points, character.soles(size), humanoid.owners, floor)
     if fix_contacts:
-        figure = keep_contacts(figure, track, floor)
+        figure = keep_contacts(figure, source, floor)
     path = root_path(figure, floor)
     if travel == "IN_PLACE":
         stand = placement.to_world(np.array(armature.matrix_world.translation))
@@ -68,10 +76,16 @@ def retarget_track(
     return _write(character, goals, figure, placement)
 
 
+def _scale(character: Character, bone: int) -> float:
+    """From the armature's units to the scene's, under a bone. Some files scale their root's pose."""
+    poses = (character.armature.pose.bones[character.bones.names[up]] for up in character.bones.lineage(bone))
+    return character.armature.matrix_world.median_scale * math.prod(abs(pose.scale.y) or 1 for pose in poses)
+
+
 def _root_goal(character: Character, path: Floats, placement: Placement) -> dict[int, Goal]:
     """The root bone carried along `path`, as it lies at rest under the character's hips."""
     name, humanoid = character.mapping[ROOT], character.humanoid
-    rest, scale = character.rest(name), character.armature.matrix_world.median_scale
+    rest, scale = character.rest(name), _scale(character, humanoid.bones[0])
     turn = path[:, :3, :3] @ R_ARMATURE_BODY @ humanoid.turns[0].T
     # The armature's origin is taken for the ground, so that a root bone there stays on the floor.
     up = humanoid.turns[0, :, 1]
@@ -96,20 +110,24 @@ def _write(character: Character, goals: dict[int, Goal], figure: Figure, placeme
     animation = armature.animation_data_create()
     if animation.action:
         animation.action.use_fake_user = True
+        # Or going back to the old action would leave the switches as the new one sets them.
+        unkeyed = switches.keys() - {curve.data_path for curve in fcurves_of(armature)}
+        if fcurves_of(armature):
+            key_switches(armature, {path: float(armature.path_resolve(path)) for path in unkeyed}, 1.0)
     if playing := [track for track in animation.nla_tracks if not track.mute]:
         notes.append(f"Muted {len(playing)} NLA tracks, which would have mixed with the new action")
     for track in playing:
         track.mute = True
     animation.use_tweak_mode, animation.action_blend_type, animation.action_influence = False, "REPLACE", 1
     armature.data.pose_position = "POSE"
+    sizing = {tree.names[up] for up in tree.lineage(character.humanoid.bones[0])}
     for bone in chain:
-        bone.matrix_basis = Matrix()
+        bone.matrix_basis = Matrix.Scale((bone.name in sizing and abs(bone.scale.y)) or 1, 4)
     curves, frames = new_action(armature, armature.name), snapped(placement.frame(figure.time))
-    world = np.array(armature.matrix_world)[None]
-    old = {
-        bone: world @ character.rest(tree.names[bone]) for bone in with_parents(character, goals) if bone >= 0
-    }
-    write_goals(character, goals, old | {-1: world}, figure, frames, every=True)
+    old = {-1: np.array(armature.matrix_world)[None]}
+    for bone in with_parents(character, goals):
+        old[bone] = keyed_matrices(armature, [tree.names[bone]], frames[:1], character.parents)[0]
+    write_goals(character, goals, old, figure, frames, every=True)
     key_switches(armature, switches, frames[0])
     key_contacts(armature, curves, frames, figure.contacts)
     key_tracked(armature, curves, frames, figure.spans(), figure.step_s * placement.fps)

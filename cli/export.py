@@ -133,7 +133,8 @@ def _through_blender(
         if kind == "BLEND"
         else build_take(replace(take, views=(), owners=(), point_cloud=None))
     )
-    armatures, notes = members(collection, PERSON), []
+    armatures = members(collection, PERSON)
+    notes: list[str] = []
     if args.character:
         for done, person in enumerate(armatures):
             progress("Retargeting", 0.1 + 0.3 * done / len(armatures))

@@ -7,7 +7,6 @@ from typing import Any
 import bpy
 from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event, Object
-from bpy_extras.io_utils import ExportHelper
 
 from ..addon.flag_list import active_subject
 from ..addon.placement import frame_rate
@@ -15,7 +14,7 @@ from ..addon.settings import user_path
 from ..addon.takes import PERSON, members
 from ..core.errors import InputError
 from ..core.formats.export_kinds import EXPORT_SUFFIXES, MAX_FPS
-from .base import JobOperator, Status
+from .base import FileJobOperator, Status
 
 # Each choice's kind of file, label and tooltip.
 FORMATS = {
@@ -39,7 +38,7 @@ def exported(context: Context) -> list[Object]:
     )
 
 
-class LAMP_MOCAP_OT_export(JobOperator, ExportHelper):
+class LAMP_MOCAP_OT_export(FileJobOperator):
     """Write the active character, or else the take's people, as they are now animated"""
 
     bl_idname = "lamp_mocap.export"
@@ -47,7 +46,9 @@ class LAMP_MOCAP_OT_export(JobOperator, ExportHelper):
     bl_options = {"REGISTER"}
     needs_blender = True
     __annotations__ = {
-        "format": EnumProperty(name="Format", items=[(key, *texts) for key, (_, *texts) in FORMATS.items()]),
+        "format": EnumProperty(
+            name="Format", items=[(key, name, tip) for key, (_, name, tip) in FORMATS.items()]
+        ),
         "fps": FloatProperty(
             name="Frame Rate", description="The file's; 0 for the scene's", min=0, max=MAX_FPS
         ),
@@ -65,17 +66,8 @@ class LAMP_MOCAP_OT_export(JobOperator, ExportHelper):
         return cls.requires(exported(context), reason) and super().poll(context)
 
     def invoke(self: Any, context: Any, event: Event) -> Status:
-        self.fps, self.from_browser = self.fps or frame_rate(context.scene), True
-        return ExportHelper.invoke(self, context, event)
-
-    def execute(self, context: Context) -> Status:
-        if getattr(self, "from_browser", False):
-            return self.attempt(lambda: self.run_in_background(context))
-        return super().execute(context)
-
-    def cancel(self, context: Context) -> None:
-        if hasattr(self, "job"):  # Blender also calls this when the file browser is closed
-            super().cancel(context)
+        self.fps = self.fps or frame_rate(context.scene)
+        return super().invoke(context, event)
 
     def arguments(self: Any, context: Context, folder: Path) -> Sequence[str | Path]:
         self.output, copy = user_path(self.filepath), folder / "scene.blend"
@@ -105,8 +97,8 @@ CLASSES = (LAMP_MOCAP_OT_export,)
 
 
 def register() -> None:
-    bpy.types.TOPBAR_MT_file_export.append(_menu_entry)
+    bpy.types.TOPBAR_MT_file_export.append(_menu_entry)  # type: ignore[attr-defined]
 
 
 def unregister() -> None:
-    bpy.types.TOPBAR_MT_file_export.remove(_menu_entry)
+    bpy.types.TOPBAR_MT_file_export.remove(_menu_entry)  # type: ignore[attr-defined]

@@ -1,6 +1,6 @@
 """Retargeting and export."""
 
-from typing import Any
+from typing import Any, cast
 
 from ..addon.mappings import (
     chosen_character,
@@ -23,9 +23,8 @@ class LAMP_MOCAP_PT_retarget(Panel):
     def draw(self, context: Any) -> None:
         layout, settings = self.form(), retarget_settings(context.scene)
         armature, take = chosen_character(context), active_take(context)
-        row = layout.row(align=True)
-        row.prop(settings, "character", placeholder=armature.name if armature else "")
-        row.operator("lamp_mocap.import_character", text="", icon="FILEBROWSER")
+        layout.operator("lamp_mocap.import_character", text="Import Character...", icon="IMPORT")
+        layout.prop(settings, "character", placeholder=armature.name if armature else "")
         if take and len(people := members(take, PERSON)) > 1:
             layout.prop(settings, "person", placeholder=people[chosen_person(context)].name)
         layout.prop(settings, "travel")
@@ -45,18 +44,18 @@ class LAMP_MOCAP_PT_bone_mapping(Panel):
         row.operator("lamp_mocap.save_mapping", text="", icon="FILE_TICK")
         if armature is None or not (mapping := stored_mapping(armature)):
             paragraph(
-                layout, context, "Bones are found by themselves. Press Find Bones to see or change them."
+                layout, context, "Bones are matched automatically. Press Find Bones to see or change them."
             )
             return
-        column, bones = layout.column(align=True), armature.data.bones
+        column, data = layout.column(align=True), cast(Any, armature.data)
         # The trunk, then the left side, then the right.
         for slot in sorted(SLOTS, key=lambda slot: slot.rpartition("_")[0]):
             row = column.row(align=True)
-            row.alert = mapping[slot] not in bones if slot in mapping else slot in REQUIRED
+            row.alert = mapping[slot] not in data.bones if slot in mapping else slot in REQUIRED
             row.prop_search(
                 mapping_fields(armature),
                 slot,
-                armature.data,
+                data,
                 "bones",
                 icon="ERROR" if row.alert else "BONE_DATA",
             )

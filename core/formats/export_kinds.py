@@ -27,4 +27,5 @@ def export_kind(path: Path) -> str:
 
 def path_of_each(path: Path, labels: list[str]) -> list[Path]:
     """For formats that hold one skeleton: `path` for the first, and for each other one its label added."""
+    labels = [f"{label}_{place}" if labels.count(label) > 1 else label for place, label in enumerate(labels)]
     return [path, *(path.with_stem(f"{path.stem}_{label}") for label in labels[1:])]

@@ -1,4 +1,4 @@
-"""What `motions.read_motion` opens, for file browsers and messages. It imports nothing, so it loads at once."""
+"""What `motions.read_motion` opens, for file browsers and messages. It loads at once."""
 
 MOTION_SUFFIXES = (".npz", ".pt", ".pkl", ".smpl", ".json", ".bvh")
 MOTION_KINDS = (

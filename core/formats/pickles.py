@@ -1,6 +1,6 @@
 """Opening pickles, joblib dumps and torch's .pt files without running anything that they name.
 
-Each allowed name stands for an inert record of its arguments. Not even NumPy's own constructors see the file's
+Each allowed name stands for an inert record of its arguments. Not even NumPy's constructors see the file's
 values, since they can be made to take bytes for pointers. Arrays are built from the records afterwards.
 """
 
@@ -88,7 +88,7 @@ class _Reader(pickle._Unpickler):
     def __init__(self, data: bytes, path: Path, storage: Callable[[str], bytes] | None = None) -> None:
         self.stream, self.path, self.storage = io.BytesIO(data), path, storage
         super().__init__(self.stream, encoding="latin1")
-        # It would set aside whatever size the file claims for a bytearray, and only reads bytes that are there.
+        # For a bytearray it would set aside whatever size the file claims. Bytes are only read.
         as_bytes = {pickle.BYTEARRAY8[0]: self.dispatch[pickle.BINBYTES8[0]]}
         vars(self)["dispatch"] = self.dispatch | as_bytes
 

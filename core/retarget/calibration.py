@@ -24,8 +24,8 @@ _TRUNK = [JOINT_NAMES.index(name) for name in ("pelvis", "spine1", "spine2", "sp
 
 
 def humanoid_in_motion(bones: Bones, mapping: Mapping, source: str, moves: Floats) -> Humanoid:
-    """As `humanoid_of`, also for a rest pose that is a heap of bones, each along an axis. The mean pose, which
-    is a person, then stands in for it."""
+    """As `humanoid_of`, also for a rest pose that is a heap of bones, each along an axis. The mean pose,
+    which is a person, then stands in for it."""
     humanoid = humanoid_of(bones, mapping, source)
     if stands(humanoid.joints):
         return humanoid

@@ -5,26 +5,24 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..geometry.rotations import matrix_from_rotvec
 
-POINTS = 16
-# The ways that feet meet the ground: tilted sideways, pitched (heel up is positive), and with toes bent.
-_ROLLS, _PITCHES, _BENDS = (
-    (-25, -10, -3, 0, 3, 10, 25),
-    (-40, -20, -8, -2, 0, 2, 8, 20, 40, 60, 85),
-    (0, 0.5, 1),
-)
+POINTS = 32
+# How feet meet the ground, in degrees: tilted sideways, with the heel up, and with the toes bent up.
+_ROLLS = (-25, -10, -3, 0, 3, 10, 25)
+_PITCHES = (-40, -20, -8, -2, 0, 2, 8, 20, 40, 60, 85)
+_BENDS = (-15, 0, 15, 35, 60)
 
 
 def footprint(from_ball: Floats, toe_share: Floats) -> Ints:
-    """[POINTS] the vertices [V, 3] (body frame, relative to the ball) that best give the foot's lowest point."""
+    """[POINTS] of a foot's vertices [V, 3], in the body frame, that best give its lowest point."""
     roll, pitch, bend = (grid.ravel() for grid in np.meshgrid(_ROLLS, _PITCHES, _BENDS))
     rolled = matrix_from_rotvec(np.radians(roll)[:, None] * (0, 0, 1))
 
     def heights(degrees: Floats) -> Floats:
         return (rolled @ matrix_from_rotvec(np.radians(degrees)[:, None] * (1, 0, 0)))[:, 1] @ from_ball.T
 
-    table = heights(pitch) * (1 - toe_share) + heights(pitch - bend * pitch.clip(min=0)) * toe_share
+    table = heights(pitch) * (1 - toe_share) + heights(pitch - bend) * toe_share
     above = table - table.min(1, keepdims=True)
-    likelihood = np.exp(-abs(roll) / 15 - abs(pitch) / 60)
+    likelihood = np.exp(-abs(roll) / 15 - abs(pitch) / 60 - abs(bend - pitch.clip(min=0) / 2) / 60)
     chosen = [int(from_ball[:, 1].argmin())]
     while len(chosen) < POINTS:
         chosen.append(int(above[(above[:, chosen].min(1) * likelihood).argmax()].argmin()))

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Floats, runs
-from ..body.kinematics import posed_points
-from ..body.skeleton import JOINTS
+from ..body.kinematics import posed_points, reach
+from ..body.skeleton import JOINTS, LEGS
 from ..geometry.rotations import matrix_from_rotvec, rigid
 from ..quality.contacts import planted
 from ..quality.figure import HIPS, Figure, Soles
@@ -14,45 +14,48 @@ from ..quality.ground import Plane
 from ..quality.limbs import pose_legs
 from ..quality.signals import blurred
 from ..quality.stances import Feet
-from ..take import Track
-from .humanoid import LIMBS, leg_length, shortest_turn
+from .humanoid import ARMS, LIMBS, leg_length, shortest_turn
 
 # A foot this far up, in leg lengths, is no longer held to the source's height.
 FREE_HEIGHT = 0.3
 # The root bone follows the body's path with the sway of this long a stretch, on each side, taken out.
 ROOT_SMOOTHING_S = 0.6
+SAME_PLACE_M = 2e-4
+# The axes about which the knees and the elbows bend.
+_HINGES = np.array([[1.0, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0]])
 
 
 def copy_pose(
-    track: Track, floor_height: float, rest_points: Floats, soles: Soles, owners: list[int]
+    source: Figure,
+    source_rest: Floats,
+    rest_points: Floats,
+    soles: Soles,
+    owners: list[int],
+    floor_height: float,
 ) -> Figure:
-    """A body with other `rest_points` and `soles`, its limbs pointing as the track's do. It starts at the
+    """A body with other `rest_points` and `soles`, its limbs pointing as the source's do. It starts at the
     same place, and its path is scaled with its legs. `owners` are as in Humanoid."""
-    turns = track.turns()
+    turns = source.turns.copy()
     for joint, end in LIMBS:
-        own, theirs = (rest[end] - rest[joint] for rest in (rest_points, track.rest_points))
+        own, theirs = (rest[end] - rest[joint] for rest in (rest_points, source_rest))
         turns[:, joint] = turns[:, joint] @ shortest_turn(own, theirs)
-    turns = turns[:, owners]
-    source, scale = Figure.of_track(track), leg_length(rest_points) / leg_length(track.rest_points)
-    start, hips = np.append(track.pelvis[0, :2], floor_height), source.joints[:, HIPS].mean(1)
+    turns, scale = turns[:, owners], leg_length(rest_points) / source.leg_length
+    start, hips = np.append(source.joints[0, 0, :2], floor_height), source.joints[:, HIPS].mean(1)
     joints = posed_points(rest_points, turns, np.zeros(3))[:, :JOINTS]
     joints += (start + (hips - start) * scale - joints[:, HIPS].mean(1))[:, None]
-    return Figure(track.person, track.time, joints, turns, soles, track.contacts)
+    return replace(source, joints=joints, turns=turns, soles=soles)
 
 
-def keep_contacts(figure: Figure, track: Track, floor_height: float) -> Figure:
-    """Bend the legs of a `copy_pose` so that its feet meet the floor, and stay there, as the track's do."""
-    source, spans = Figure.of_track(track), []
-    for rows in source.spans():
-        contacts = planted(source[rows], Plane.level(floor_height))
-        spans.append((_replanted(figure[rows], source[rows], contacts, floor_height), contacts))
-    joints, turns = (
-        np.concatenate([getattr(span, part) for span, _ in spans]) for part in ("joints", "turns")
-    )
-    return replace(figure, joints=joints, turns=turns, contacts=np.concatenate([c for _, c in spans]) * 1.0)
+def keep_contacts(figure: Figure, source: Figure, floor_height: float) -> Figure:
+    """Bend the legs of a `copy_pose` so that its feet meet the floor, and stay there, as the source's do."""
+    spans = [_replanted(figure[rows], source[rows], floor_height) for rows in source.spans()]
+    joints, turns = np.concatenate([s.joints for s in spans]), np.concatenate([s.turns for s in spans])
+    contacts = np.concatenate([np.asarray(span.contacts) for span in spans])
+    return replace(figure, joints=joints, turns=turns, contacts=contacts)
 
 
-def _replanted(figure: Figure, source: Figure, contacts: Bools, floor_height: float) -> Figure:
+def _replanted(figure: Figure, source: Figure, floor_height: float) -> Figure:
+    contacts = planted(source, Plane.level(floor_height))
     scale, stance = figure.leg_length / source.leg_length, contacts[:, :2] | contacts[:, 2:]
     shift = np.zeros((len(figure), 2, 3))
     # How much further than the source's, to scale, each heel and ball goes from one frame to the next.
@@ -66,7 +69,8 @@ def _replanted(figure: Figure, source: Figure, contacts: Bools, floor_height: fl
     rise = blurred((lift * nearness).sum(1) / nearness.sum(1), figure.frames(0.2))[:, None]
     shift[..., 2] = rise + (lift - rise) * (3 * nearness - 1).clip(0, 1)
     still = np.broadcast_to(np.eye(3), (len(figure), 2, 3, 3))
-    return pose_legs(Feet(figure, shift, still, still), rise * (0, 0, 1), stance)
+    posed = pose_legs(Feet(figure, shift, still, still), rise * (0, 0, 1), stance)
+    return replace(posed, contacts=contacts.astype(float))
 
 
 def _undoing(slips: Floats, stance: Bools) -> Floats:
@@ -79,8 +83,22 @@ def _undoing(slips: Floats, stance: Bools) -> Floats:
     return np.column_stack([np.interp(np.arange(len(shift)), rows, axis[rows]) for axis in shift.T])
 
 
+def with_limbs_of(figure: Figure, rest_points: Floats) -> Figure:
+    """The figure with rotations that take limbs of these proportions to where its own hands and feet are."""
+    joints, turns = figure.joints, figure.turns.copy()
+    rest = rest_points * norm(joints[0, 1] - joints[0, 2]) / norm(rest_points[1] - rest_points[2])
+    for (top, middle, end, _), hinge in zip(LEGS + ARMS, _HINGES, strict=True):
+        upper, lower = (turns[:, a] @ (rest[b] - rest[a]) for a, b in ((top, middle), (middle, end)))
+        goal = joints[:, end] - joints[:, top]
+        off = norm(upper + lower - goal) > SAME_PLACE_M
+        changes = reach(upper[off], lower[off], goal[off], turns[off, top] @ hinge)
+        for joint, change in zip((top, middle), changes, strict=True):
+            turns[off, joint] = change @ turns[off, joint]
+    return replace(figure, turns=turns)
+
+
 def root_path(figure: Figure, floor_height: float) -> Floats:
-    """[T, 4, 4] a frame that glides along the floor under the figure, Z up, and faces -Y as the figure does."""
+    """[T, 4, 4] a frame that glides along the floor under the figure, with Z up and -Y ahead."""
     parts = []
     for rows in figure.spans():
         left = figure.turns[rows, 0, :, 0]

@@ -99,6 +99,9 @@ def test_the_operator_keeps_the_old_action_and_turns_off_ik():
     assert bpy.ops.lamp_mocap.retarget() == {"FINISHED"}
     assert old.use_fake_user and armature.animation_data.action != old
     assert limb_errors_deg(shown_joints(armature, FRAMES[::20]), TRACK.joints[::20]).mean() < 3
+    armature.animation_data.action = old
+    bpy.context.scene.frame_set(2)
+    assert armature.pose.bones["Calf_L"].constraints[0].influence == 1
 
 
 def test_a_rig_that_cannot_be_mapped_is_named_and_left_alone():
@@ -149,3 +152,28 @@ def test_a_heap_of_bones_from_blenders_bvh_importer_reads_as_our_own_import(name
     figure, track = read_figure(character_of(bpy.context.object), PLACEMENT), read_motion(path).tracks[0]
     assert abs(figure.joints - figure.joints[:, :1] - track.joints + track.pelvis[:, None]).max() < 0.002
     assert abs(figure.turns - track.turns()).max() < 0.02
+
+
+def test_a_character_sized_by_its_roots_pose_keeps_its_size_and_gaps_stay_gaps():
+    armature, rows = made_up_rig(unit=100), np.r_[0:40, 80:120]
+    armature.pose.bones["Ground"].scale = [0.01] * 3
+    retarget_track(TRACK[rows], 0, PLACEMENT, armature)
+    figure = read_figure(character_of(armature), PLACEMENT)
+    assert figure.leg_length == pytest.approx(0.645, abs=0.005) and len(figure.spans()) == 2
+    assert abs(figure.sole_points[..., 2].min((1, 2))).max() < 0.001
+    assert abs(np.diff(shown_joints(armature, [40, 60, 80]), axis=0)).max() < 1e-6
+    retarget_track(TRACK[:1], 0, PLACEMENT, armature)
+    assert len(read_figure(character_of(armature), PLACEMENT)) == 1
+
+
+def test_a_rigify_action_made_with_ik_is_read_as_shown_and_rekeyed_as_fk():
+    armature = character("rigify")
+    for name, move in (("torso", (0, 0, -0.2)), ("foot_ik.L", (0, -0.2, 0.1))):
+        for frame, location in ((1, (0, 0, -0.05)), (10, move)):
+            armature.pose.bones[name].location = location
+            armature.pose.bones[name].keyframe_insert("location", frame=frame)
+    rig, before = character_of(armature), shown_joints(armature, FRAMES[:10])
+    figure = read_figure(rig, PLACEMENT)
+    assert abs(figure.joints - before)[:, [4, 7, 20]].max() < 1e-4 and np.ptp(before[:, 7, 1]) > 0.19
+    key_figure(rig, figure.reposed(figure.turns, figure.joints[:, 0] + (0, 0, 0.1)), PLACEMENT)
+    assert abs(shown_joints(armature, FRAMES[:10]) - before - (0, 0, 0.1))[:, [4, 7, 10, 20]].max() < 2e-3

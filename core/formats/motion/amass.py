@@ -62,7 +62,7 @@ def read_smpl_file(source: Source, arrays: dict[str, Any]) -> Take:
             f"is for a body with another skeleton (smplVersion {version})", "Export it as SMPL-X"
         )
     poses = source.numbers(arrays, "bodyPose", -1, -1, 3)
-    translation = np.zeros((len(poses), 3))
+    translation: Floats = np.zeros((len(poses), 3))
     if "bodyTranslation" in arrays:
         translation = source.numbers(arrays, "bodyTranslation", len(poses), 3)
     stated = float(source.numbers(arrays, "frameRate")) if "frameRate" in arrays else None

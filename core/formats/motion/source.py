@@ -74,7 +74,7 @@ class Source:
         return float(rate)
 
     def up_axis(self, usual: str, turns: Floats) -> str:
-        """The file's `usual` axis, unless global rotations [T, 24, 3, 3] stand on flat feet along the other."""
+        """The `usual` axis, unless global rotations [T, 24, 3, 3] stand on flat feet along the other."""
         if self.up:
             return self.up
         other = "y" if usual == "z" else "z"

@@ -28,7 +28,7 @@ def bvh_text(frames=4, unit=100.0, up="y", without=()):
         return "\n".join([*lines, *(inner or ["End Site\n{\nOFFSET 0.0 0.0 0.0\n}"]), "}"])
 
     tree, rows = block("Hips", (0, 0, 0)), np.zeros((frames, 3 + 3 * len(order)))
-    rows[:, :3] = unit * (np.outer(np.arange(frames), (0, -0.1, 0)) + (0, 0, 0.8)) @ axes.T
+    rows[:, :3] = unit * (np.outer(np.arange(frames), (0, -0.1, 0)) + np.array([0, 0, 0.8])) @ axes.T
     rows[:, 4 + 3 * order.index("Thigh_L")] = -5 * np.arange(frames)
     table = "\n".join(" ".join(f"{value:.4f}" for value in row) for row in rows)
     return f"HIERARCHY\n{tree}\nMOTION\nFrames: {frames}\nFrame Time: 0.03333\n{table}\n"
