@@ -133,9 +133,10 @@ def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
         is_rigid = len(set(moving)) <= 1  # then only the hips need position channels
         operators.export_anim.bvh(filepath=scratch, rotate_mode="YXZ", root_transform_only=is_rigid)
     else:
-        operators.wm.usd_export(
-            filepath=scratch, export_animation=True, export_armatures=True, relative_paths=False
-        )
+        # Copies of textures would be left behind in the scratch folder, unless they go into the archive.
+        kept = bpy.app.version >= (4, 3) and not scratch.lower().endswith("z")
+        textures = {"export_textures_mode": "KEEP", "relative_paths": False} if kept else {}
+        operators.wm.usd_export(filepath=scratch, export_animation=True, export_armatures=True, **textures)
 
 
 def open_animated(path: Path, names: Sequence[str]) -> list[Object]:

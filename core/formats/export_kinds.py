@@ -9,7 +9,7 @@ EXPORT_SUFFIXES = {
     "FBX": (".fbx",),
     "GLTF": (".glb",),
     "BVH": (".bvh",),
-    "USD": (".usd", ".usda", ".usdc"),
+    "USD": (".usd", ".usda", ".usdc", ".usdz"),
     "AMASS": (".npz",),
     "BLEND": (".blend",),
 }

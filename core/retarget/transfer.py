@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Bools, Floats, runs
+from ..arrays import Bools, Floats, norm, runs
 from ..body.kinematics import posed_points, reach
 from ..body.skeleton import JOINTS, LEGS
 from ..geometry.rotations import matrix_from_rotvec, rigid

@@ -176,4 +176,4 @@ def test_a_rigify_action_made_with_ik_is_read_as_shown_and_rekeyed_as_fk():
     figure = read_figure(rig, PLACEMENT)
     assert abs(figure.joints - before)[:, [4, 7, 20]].max() < 1e-4 and np.ptp(before[:, 7, 1]) > 0.19
     key_figure(rig, figure.reposed(figure.turns, figure.joints[:, 0] + (0, 0, 0.1)), PLACEMENT)
-    assert abs(shown_joints(armature, FRAMES[:10]) - before - (0, 0, 0.1))[:, [4, 7, 10, 20]].max() < 2e-3
+    assert abs(shown_joints(armature, FRAMES[:10]) - before - (0, 0, 0.1))[:, [7, 8, 10, 20]].max() < 2e-3

@@ -52,7 +52,8 @@ def read_bvh(source: Source) -> Take:
 def _calibrate(source: Source, bvh: Bvh) -> tuple[Bones, Humanoid, str]:
     """Also gives the axis that is up."""
     names, parents = zip(*((joint.name, joint.parent) for joint in bvh.joints), strict=True)
-    heads = np.array([joint.offset for joint in bvh.joints])
+    # Position channels take the place of offsets, which some exporters then leave at zero.
+    heads = np.array([np.median(bvh.local(index)[1], 0) for index in range(len(names))])
     for index, parent in enumerate(parents):
         heads[index] += heads[parent] * (parent >= 0)
     tails = heads.copy()

@@ -7,6 +7,8 @@ from scipy.spatial.transform import Rotation
 from lamp_mocap.core.arrays import norm
 from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.errors import InputError
+from lamp_mocap.core.formats.motion.bvh import parse_bvh
+from lamp_mocap.core.formats.motion.source import Source
 from lamp_mocap.core.formats.motions import read_motion
 from support import shared
 from support.humanoids import made_up_bones
@@ -121,3 +123,17 @@ def test_real_files_stand_on_flat_feet(name, seconds, thigh_m):
     # Knees bend backward and elbows forward, or a limb would be twisted half a turn.
     assert np.median(track.pose_rotvecs[:, 4:6, 0]) > 0
     assert np.median(track.pose_rotvecs[:, 18:20, 1] * (-1, 1)) > 0
+
+
+@pytest.mark.parametrize("name", ["cmu1_jumping_jacks", "cmu_motionbuilder_01_01", "fair1_dab"])
+def test_files_with_more_joints_than_ours_are_followed_closely(name):
+    bvh, (track,) = parse_bvh(Source(path := shared(f"data/bvh/{name}.bvh"))), read_motion(path).tracks
+    names = [joint.name for joint in bvh.joints]
+    ends = [
+        next(names.index(n) for n in options.split() if n in names)
+        for options in ("Hips", "LeftAnkle LeftFoot", "LeftWrist LeftHand", "Head")
+    ]
+    theirs, ours = bvh.posed(ends)[1][-len(track) :], track.joints[:, [0, 7, 20, 15]]
+    theirs, ours = (norm(points[:, 1:] - points[:, :1]) for points in (theirs, ours))
+    misses = abs(theirs * ours[0, 0] / theirs[0, 0] - ours).mean(0)
+    assert (misses < (1e-6, 0.005, 0.045)).all()
