@@ -1,5 +1,7 @@
 """Reading other tools' motion, retargeting and export."""
 
+from functools import partial
+
 import bpy
 
 from lamp_mocap.addon.export import export_armatures
@@ -67,20 +69,12 @@ def _reading(bench):
         )
         bench.time("Read BVH", "Python", size, lambda p=path: read_motion(p))
         bench.command("Convert BVH", size, "convert", path, "-o", path.with_suffix(".npz"))
-        theirs = bench.time(
-            "Blender's BVH importer",
-            "operator",
-            size,
-            lambda p=path: bpy.ops.import_anim.bvh(filepath=str(p)),
-            1,
-            bench.new_scene,
-        )
-        ours = bench.time(
-            "Import BVH",
-            "operator",
-            size,
-            lambda p=path: bpy.ops.lamp_mocap.import_motion(filepath=str(p)),
-            1,
-            bench.new_scene,
+        importers = {
+            "Blender's BVH importer": bpy.ops.import_anim.bvh,
+            "Import BVH": bpy.ops.lamp_mocap.import_motion,
+        }
+        theirs, ours = (
+            bench.time(feature, "operator", size, partial(importer, filepath=str(path)), 2, bench.new_scene)
+            for feature, importer in importers.items()
         )
         bench.note(f"with body and flags, {theirs / ours:.1f}x Blender's importer")

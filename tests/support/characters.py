@@ -38,7 +38,12 @@ def rigify_rig():
         metarig = bpy.context.object
         bpy.ops.pose.rigify_generate()
     finally:
-        addon_utils.disable("rigify", default_set=True)  # or the bpy module hangs at exit
+        addon_utils.disable("rigify", default_set=True)
+        # Any class that is still registered, as those of the rig's own script are, hangs bpy at exit.
+        for base in (bpy.types.Panel, bpy.types.Operator):
+            for kind in base.__subclasses__():
+                if kind.__module__ == "builtins" and kind.is_registered:
+                    bpy.utils.unregister_class(kind)
         bpy.app.handlers.load_post[:] = handlers  # Rigify leaves one behind, which then fails
     bpy.data.objects.remove(metarig)
     return bpy.data.objects["rig"]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...arrays import Floats
-from ...geometry.rotations import matrix_from_rotvec, rotate
 from ..limits import check_limit
 from ..text import read_text
 from .source import MAX_FRAMES, MAX_VALUE, Source
@@ -37,28 +36,34 @@ class Bvh:
     values: Floats  # [T, C]
     step_s: float
 
-    def local(self, index: int) -> tuple[Floats, Floats]:
-        """A joint's rotations [T, 3, 3] and its translations [T, 3] in its parent."""
-        joint, count = self.joints[index], len(self.values)
-        rotation, translation = np.broadcast_to(np.eye(3), (count, 3, 3)), np.tile(joint.offset, (count, 1))
-        for column, channel in enumerate(joint.channels, joint.first_column):
-            axis, values = "xyz".index(channel[0]), self.values[:, column]
-            if channel.endswith("position"):
-                translation[:, axis] = values
-            elif channel.endswith("rotation") and values.any():
-                rotation = rotation @ matrix_from_rotvec(np.radians(values)[:, None] * np.eye(3)[axis])
-        return rotation, translation
+    def translation(self, index: int) -> Floats:
+        """[T, 3], or [1, 3] if it has no position channels: a joint's place in its parent."""
+        joint = self.joints[index]
+        columns = dict(zip(joint.channels, self.values.T[joint.first_column :], strict=False))
+        parts = [columns.get(f"{axis}position", [at]) for axis, at in zip("xyz", joint.offset, strict=True)]
+        return np.stack(np.broadcast_arrays(*parts), 1)
 
     def posed(self, indices: list[int]) -> tuple[Floats, Floats]:
         """Rotations [T, J, 3, 3] and positions [T, J, 3] of some joints in the file's world."""
-        needed = set(indices)
+        needed, count = set(indices), len(self.values)
         for index in range(max(indices), 0, -1):
             needed.add(self.joints[index].parent if index in needed else -1)
-        world = {-1: (np.eye(3), np.zeros(3))}
+        # Each joint's three axes and its origin, all [3, T]: turning about an axis only mixes the other two.
+        frames = {-1: list(np.broadcast_to(np.eye(4, 3)[..., None], (4, 3, count)))}
         for index in sorted(needed - {-1}):
-            (above, origin), (rotation, translation) = world[self.joints[index].parent], self.local(index)
-            world[index] = above @ rotation, origin + rotate(above, translation)
-        return np.stack([world[i][0] for i in indices], 1), np.stack([world[i][1] for i in indices], 1)
+            joint = self.joints[index]
+            *axes, origin = frames[joint.parent]
+            origin = origin + sum(
+                axis * along for axis, along in zip(axes, self.translation(index).T, strict=True)
+            )
+            for column, channel in enumerate(joint.channels, joint.first_column):
+                if channel.endswith("rotation"):
+                    angle, about = np.radians(self.values[:, column]), "xyz".index(channel[0])
+                    cos, sin, a, b = np.cos(angle), np.sin(angle), axes[about - 2], axes[about - 1]
+                    axes[about - 2], axes[about - 1] = a * cos + b * sin, b * cos - a * sin
+            frames[index] = [*axes, origin]
+        table = np.array([frames[index] for index in indices]).transpose(3, 0, 2, 1)
+        return table[..., :3], table[..., 3]
 
 
 def parse_bvh(source: Source) -> Bvh:

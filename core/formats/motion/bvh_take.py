@@ -53,7 +53,7 @@ def _calibrate(source: Source, bvh: Bvh) -> tuple[Bones, Humanoid, str]:
     """Also gives the axis that is up."""
     names, parents = zip(*((joint.name, joint.parent) for joint in bvh.joints), strict=True)
     # Position channels take the place of offsets, which some exporters then leave at zero.
-    heads = np.array([np.median(bvh.local(index)[1], 0) for index in range(len(names))])
+    heads = np.array([np.median(bvh.translation(index), 0) for index in range(len(names))])
     for index, parent in enumerate(parents):
         heads[index] += heads[parent] * (parent >= 0)
     tails = heads.copy()

@@ -11,7 +11,7 @@ from ...arrays import Floats, dot, norm
 from ...body.model import FACE, with_markers
 from ...body.skeleton import CONTACT_JOINTS, JOINT_NAMES, JOINTS, PARENTS
 from ...take import Track
-from .source import UPRIGHT, Source
+from .source import UPRIGHT, Source, thinned
 
 # Roughly where an average body of each family has its joints, in cm from the parent joint (the nose from the
 # head). The pelvis is placed from the model's origin, which is what a translation moves.
@@ -104,7 +104,7 @@ def smpl_track(
 
 def _size_from_stride(track: Track, up: Floats) -> float:
     """The factor on the skeleton with which planted feet slide least under the file's own translation."""
-    track = track[:: max(round(1 / 30 / track.step_s), 1)][:20_000]
+    track = thinned(track)[:20_000]
     feet = track.joints[:, CONTACT_JOINTS]
     travel = np.diff(track.pelvis, axis=0)[:, None] / track.step_s
     speeds = np.diff(feet, axis=0) / track.step_s

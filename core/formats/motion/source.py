@@ -89,7 +89,7 @@ class Source:
     ) -> Take:
         """The take of tracks and cameras in the file's world, turned Z up and with its floor at zero."""
         T_world_file = rigid(UPRIGHT[self.up or up], np.zeros(3))
-        floor = estimate_floor(moved(track, T_world_file) for track in tracks)
+        floor = estimate_floor(moved(thinned(track), T_world_file) for track in tracks)
         T_world_file[2, 3] = -floor * (abs(floor) > SAME_FLOOR_M)
         return Take(
             self.path.stem,
@@ -106,6 +106,11 @@ class Source:
             raise self.error("holds nobody's motion")
         check_limit(self.path, len(frames), MAX_PEOPLE, "people")
         check_limit(self.path, sum(frames), MAX_FRAMES, "frames")
+
+
+def thinned(track: Track) -> Track:
+    """At about 30 frames a second, which is enough to see where feet rest."""
+    return track[:: max(round(1 / 30 / track.step_s), 1)]
 
 
 def moved(track: Track, T_new_old: Floats) -> Track:
