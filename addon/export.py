@@ -84,8 +84,7 @@ def _stage(
 ) -> None:
     """Make a new scene of these alone the current one. Exporters name the clip after it."""
     assert bpy.context.window_manager
-    if namesake := bpy.data.scenes.get(name):
-        namesake.name = f"{name} source"
+    _free_name(bpy.data.scenes, name)
     scene = bpy.data.scenes.new(name)
     for window in bpy.context.window_manager.windows:
         window.scene = scene
@@ -95,9 +94,13 @@ def _stage(
     for recording in recordings:
         # Unreal makes a bone of the armature's object unless it has just this name.
         wanted = "Armature" if is_unreal else recording.source.name
-        if holder := bpy.data.objects.get(wanted):
-            holder.name = f"{wanted} source"
+        _free_name(bpy.data.objects, wanted)
         bake(recording, wanted)
+
+
+def _free_name(blocks: Any, name: str) -> None:
+    if holder := blocks.get(name):
+        holder.name = f"{name} source"
 
 
 def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
@@ -137,6 +140,11 @@ def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
         kept = bpy.app.version >= (4, 3) and not scratch.lower().endswith("z")
         textures = {"export_textures_mode": "KEEP", "relative_paths": False} if kept else {}
         operators.wm.usd_export(filepath=scratch, export_animation=True, export_armatures=True, **textures)
+        # It leaves a file cut short without a word when the disk fills, so see that there is room left.
+        with Path(scratch).open("ab", buffering=0) as file:
+            size = file.tell()
+            file.writelines([bytes(1 << 16)] * 2)
+            file.truncate(size)
 
 
 def open_animated(path: Path, names: Sequence[str]) -> list[Object]:

@@ -122,7 +122,7 @@ def _write(character: Character, goals: dict[int, Goal], figure: Figure, placeme
     armature.data.pose_position = "POSE"
     sizing = {tree.names[up] for up in tree.lineage(character.humanoid.bones[0])}
     for bone in chain:
-        bone.matrix_basis = Matrix.Scale((bone.name in sizing and abs(bone.scale.y)) or 1, 4)
+        bone.matrix_basis = Matrix.Diagonal([(bone.name in sizing and abs(bone.scale.y)) or 1] * 3 + [1])
     curves, frames = new_action(armature, armature.name), snapped(placement.frame(figure.time))
     old = {-1: np.array(armature.matrix_world)[None]}
     for bone in with_parents(character, goals):

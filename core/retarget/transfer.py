@@ -11,8 +11,8 @@ from ..geometry.rotations import matrix_from_rotvec, rigid
 from ..quality.contacts import planted
 from ..quality.figure import HIPS, Figure, Soles
 from ..quality.ground import Plane
-from ..quality.limbs import pose_legs
-from ..quality.signals import blurred
+from ..quality.limbs import ROUNDING_S, pose_legs
+from ..quality.signals import blurred, eased
 from ..quality.stances import Feet
 from .humanoid import ARMS, LIMBS, leg_length, shortest_turn
 
@@ -68,6 +68,10 @@ def _replanted(figure: Figure, source: Figure, floor_height: float) -> Figure:
     nearness = (1 - theirs / (FREE_HEIGHT * source.leg_length)).clip(1e-3, 1)
     rise = blurred((lift * nearness).sum(1) / nearness.sum(1), figure.frames(0.2))[:, None]
     shift[..., 2] = rise + (lift - rise) * (3 * nearness - 1).clip(0, 1)
+    # Between stances the shift is rounded off, or its corners would show in the knees.
+    rounded, radius = blurred(shift, figure.frames(ROUNDING_S)), figure.frames(ROUNDING_S)
+    for side in range(2):
+        shift[:, side] = rounded[:, side] + eased((shift - rounded)[:, side], stance[:, side], 2 * radius)
     still = np.broadcast_to(np.eye(3), (len(figure), 2, 3, 3))
     posed = pose_legs(Feet(figure, shift, still, still), rise * (0, 0, 1), stance)
     return replace(posed, contacts=contacts.astype(float))

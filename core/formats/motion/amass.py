@@ -1,5 +1,6 @@
 """SMPL parameters in .npz archives: AMASS's layout, which is also written, and Meshcapade's .smpl."""
 
+import io
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -92,8 +93,8 @@ def write_amass(take: Take, paths: Sequence[Path], fps: float | None = None) -> 
             count = round((track.time[-1] - track.time[0]) * rate) + 1
             check_limit(path, count, MAX_FRAMES, "frames")
             arrays = _amass_arrays(track.at(track.time[0] + np.arange(count) / rate), take.floor_height, rate)
-            with outputs.enter_context(replacing(path)).open("wb") as file:
-                np.savez(file, **arrays)
+            np.savez(archive := io.BytesIO(), **arrays)  # on a full disk NumPy would print a traceback
+            outputs.enter_context(replacing(path)).write_bytes(archive.getbuffer())
 
 
 def _amass_arrays(track: Track, floor_height: float, fps: float) -> dict[str, Any]:
