@@ -219,17 +219,18 @@ def _rows(strips: dict[int, list[Lane]]) -> int:
 
 
 def _label_lanes(strips: dict[int, list[Lane]], bottom: int, row_px: int, scale: float) -> None:
-    blf.size(0, TEXT_PX * scale)
+    """Each lane's name if it fits, and each person's if their whole strip has room for it."""
+    size = TEXT_PX * scale
+    blf.size(0, size)
     for who, lanes in reversed(strips.items()):
         for lane in reversed(lanes):
-            text, height = lane.label if lane.color else f"Person {who}: {lane.label}", lane.rows * row_px
-            if height >= 0.8 * TEXT_PX * scale:
-                plate = np.full(
-                    (height, round(blf.dimensions(0, text)[0] + 8 * scale), 4), BACKDROP, np.float32
-                )
-                _draw_image(plate, 0, bottom, "RGBA8")
+            text = lane.label if lane.color else f"Person {who}: {lane.label}"
+            height = max(lane.rows * row_px, round(0.8 * size))
+            if height <= row_px * (lane.rows if lane.color else _rows({who: lanes})):
+                width = round(blf.dimensions(0, text)[0] + 8 * scale)
+                _draw_image(np.full((height, width, 4), BACKDROP, np.float32), 0, bottom, "RGBA8")
                 blf.color(0, *((0.9, 0.9, 0.9) if lane.color else display_color(who)), 1)
-                blf.position(0, 4 * scale, bottom + (height - 0.7 * TEXT_PX * scale) / 2, 0)
+                blf.position(0, 4 * scale, bottom + (height - 0.7 * size) / 2, 0)
                 blf.draw(0, text)
-            bottom += height
+            bottom += lane.rows * row_px
         bottom += row_px

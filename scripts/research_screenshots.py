@@ -1,4 +1,4 @@
-"""Follow docs/guide-researchers.md in a real window, take its pictures, and print the figures that it quotes.
+"""Follow docs/guide-researchers.md in a real window, take its pictures, and print what it describes.
 
     blender --enable-event-simulate --python scripts/research_screenshots.py -- SHELF_CAPTURE SHELF_TRUTH.npz
 
@@ -16,8 +16,7 @@ sys.path.append(str(ROOT / "tests/support"))
 import window  # noqa: E402
 
 CAPTURE, TRUTH = sys.argv[sys.argv.index("--") + 1 :]
-MOMENT_S = 6.8  # when the detector confuses two people in cam4
-STEP_TO = 175
+RANGE = 120, 180  # the frames around the failure
 INSPECT = "LAMP_MOCAP_PT_inspect"
 operators = bpy.ops.lamp_mocap
 
@@ -49,37 +48,50 @@ def inspection():
     return window.module("addon.studies").inspection_of(take)
 
 
+def choose(index):
+    bpy.context.window_manager.lamp_mocap_ranking.chosen = index
+
+
+def describe(title):
+    print(title, {track.person: track.time[[0, -1]].round(2).tolist() for track in inspection().take.tracks})
+    for finding in inspection().findings[:6]:
+        print(f"  {finding.title}: {finding.where}, {finding.symptom}. {finding.evidence}")
+
+
 def steps():
     others = [name for name in dir(bpy.types) if name.startswith("LAMP_MOCAP_PT")]
-    wanted = [INSPECT, f"{INSPECT}_truth"]
+    wanted = [INSPECT, f"{INSPECT}_again"]
     yield from window.open_sidebar(expand=wanted, collapse=set(others) - set(wanted))
     timeline = next(area for area in window.main_window().screen.areas if area.type == "DOPESHEET_EDITOR")
     yield from drag(timeline.x + 300, timeline.y + timeline.height + 1, 150)
     scene = bpy.context.scene
     scene.render.fps, scene.lamp_mocap.capture = 25, CAPTURE
     yield from window.press(operators.track)
-    with window.in_viewport():
-        operators.load_truth(filepath=TRUTH)
-    for finding in inspection().findings[:5]:
-        print(finding.title, finding.where, finding.symptom, finding.evidence)
-
-    show = scene.lamp_mocap_shown
-    show.rays = show.strips = show.only_active = True
-    findings = inspection().findings
-    index, _ = min(enumerate(findings), key=lambda pair: abs(pair[1].time - MOMENT_S))
-    bpy.context.window_manager.lamp_mocap_ranking.chosen = index
+    yield from window.press(operators.diagnose)
+    describe("Tracked")
+    show, original = scene.lamp_mocap_shown, scene.lamp_mocap.take
+    show.rays = show.trails = show.strips = True
+    choose([finding.cause for finding in inspection().findings].index("close_pass"))
     yield from picture("find")
-    show.picture, show.picture_size = True, 0.6
-    scene.frame_set(STEP_TO)
+    show.picture = show.only_active = True
     yield from picture("cameras")
 
-    kept = scene.lamp_mocap.take.lamp_mocap_study
-    kept.first_frame, kept.last_frame, show.picture = 145, 185, False
-    operators.exclude(camera="cam4", what="RANGE")
+    show.picture = show.only_active = show.rays = show.error = False
+    kept = original.lamp_mocap_study
+    kept.first_frame, kept.last_frame = RANGE
     yield from window.press(operators.solve_again)
-    print(inspection().evaluation.metrics["w_mpjpe_mm"], scene.lamp_mocap.take.lamp_mocap_study.truth_note)
-    bpy.context.view_layer.layer_collection.children[-2].hide_viewport = True
+    describe("Solved again")
+    layers = bpy.context.view_layer.layer_collection.children
+    layers[original.name].hide_viewport = True
     yield from picture("again")
+
+    layers[original.name].hide_viewport, layers[-1].hide_viewport = False, True
+    scene.lamp_mocap.take, show.error, show.trails = original, True, False
+    with window.in_viewport():
+        operators.load_truth(filepath=TRUTH)
+    describe("Against the truth")
+    choose(0)
+    yield from picture("truth")
 
 
 window.run(steps())
