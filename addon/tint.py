@@ -11,8 +11,10 @@ from ..core.arrays import Floats, dot, norm
 from .flag_list import active_subject, armature_of, flag_settings, flags_in
 from .takes import Properties
 
-COLORS = {"penetration": (1.0, 0.05, 0.05, 0.75), "sliding": (1.0, 0.1, 0.9, 0.75)}
-OTHER_COLOR = (0.1, 0.9, 1.0, 0.75)
+COLORS = {"penetration": (1.0, 0.05, 0.05), "sliding": (1.0, 0.1, 0.9)}
+OTHER_COLOR = (0.1, 0.9, 1.0)
+# Depth test and opacity: what is hidden, as under the floor, shows faintly.
+PASSES: Any = (("NONE", 0.2), ("LESS_EQUAL", 0.6))
 _handles: list[Any] = []
 
 
@@ -71,19 +73,20 @@ def _draw() -> None:
     subject = active_subject(context)
     if not (subject and flag_settings(context.scene).tint and context.space_data.overlay.show_overlays):
         return
-    shader = gpu.shader.from_builtin("UNIFORM_COLOR")
+    shader, eye = gpu.shader.from_builtin("UNIFORM_COLOR"), context.region_data.view_matrix.inverted()
+    toward_eye = np.array(eye.col[2][:3]) * context.region_data.view_distance * 1e-3  # or it fights the skin
     gpu.state.blend_set("ALPHA")
-    gpu.state.depth_test_set("NONE")  # the part under the floor shows too
     gpu.state.face_culling_set("BACK")
     for item in flagged_now(context.scene, flags_in(subject)):
-        if armature := armature_of(subject, item.person):
-            shader.uniform_float("color", COLORS.get(item.kind, OTHER_COLOR))
-            for triangles in foot_triangles(armature, item):
-                if len(triangles):
-                    batch_for_shader(
-                        shader, "TRIS", {"pos": triangles.reshape(-1, 3).astype(np.float32)}
-                    ).draw(shader)
+        armature = armature_of(subject, item.person)
+        for triangles in foot_triangles(armature, item) if armature else ():
+            corners = (triangles.reshape(-1, 3) + toward_eye).astype(np.float32)
+            for depth_test, alpha in PASSES if len(corners) else ():
+                gpu.state.depth_test_set(depth_test)
+                shader.uniform_float("color", (*COLORS.get(item.kind, OTHER_COLOR), alpha))
+                batch_for_shader(shader, "TRIS", {"pos": corners}).draw(shader)
     gpu.state.face_culling_set("NONE")
+    gpu.state.depth_test_set("NONE")
     gpu.state.blend_set("NONE")
 
 
