@@ -2,8 +2,8 @@
 
     python scripts/accuracy.py [--seed N] [--count N] [--kinds KIND ...] [--ablate] [--weights FILE]
 
-The benchmark is not part of the project: LAMP_MOCAP_SHARED names the folder that holds its bench/ and data/. It
-needs NumPy 2, so run this on Python 3.13.
+The benchmark is not part of the project: LAMP_MOCAP_SHARED names the folder that holds its bench/ and data/.
+It needs NumPy 2, so run this on Python 3.13.
 """
 
 import argparse

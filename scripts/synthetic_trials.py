@@ -53,9 +53,9 @@ def unseen_motion(pack, folder):
     from lamp_mocap.core.body.model import with_markers
     from lamp_mocap.core.formats.result import write_result
     from lamp_mocap.core.take import Take, Track
-    from lamp_mocap.core.training.library import _read_clips
+    from lamp_mocap.core.training.library import read_clips
 
-    clips = [clip for clip in _read_clips(pack) if clip.flat_floor and len(clip.pelvis) >= CLIP_FRAMES]
+    clips = [clip for clip in read_clips(pack) if clip.flat_floor and len(clip.pelvis) >= CLIP_FRAMES]
     for index in np.linspace(0, len(clips) - 1, UNSEEN_CLIPS).astype(int):
         rest, poses, pelvis, _ = clips[index]
         track = Track(0, with_markers(rest - rest[0]), np.arange(len(pelvis)) / 30, poses, pelvis)

@@ -1,5 +1,6 @@
-"""Opening NumPy archives that anyone may have written."""
+"""NumPy archives: opening those that anyone may have written, and writing our own."""
 
+import io
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..files import replacing
 
 MAX_UNPACKED_BYTES = 8 << 30
 
@@ -29,3 +31,11 @@ def read_npz(path: Path, wanted: Callable[[str], bool] = lambda key: True) -> di
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, MemoryError, NotImplementedError) as error:
         cause = f"is cut short, or is not an .npz archive of plain arrays ({error})"
         raise InputError(path, cause, "Copy or write the file again") from error
+
+
+def write_npz(path: Path, arrays: dict[str, Any]) -> None:
+    """Whole or not at all. NumPy's own writer leaves a traceback behind when the disk is full."""
+    packed = io.BytesIO()
+    np.savez(packed, **arrays)
+    with replacing(path) as scratch:
+        scratch.write_bytes(packed.getbuffer())

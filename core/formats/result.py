@@ -13,19 +13,17 @@ from ..body.kinematics import rest_from_posed, turns_from_poses
 from ..body.skeleton import COCO, DEFAULT_REST, JOINTS, KEYPOINT_POINTS, KEYPOINTS, POINT_NAMES, POINT_PARENTS
 from ..capture import Camera, Detections, View
 from ..errors import InputError
-from ..files import replacing
 from ..geometry.lens import MODELS, Lens
 from ..geometry.trajectory import Trajectory
 from ..take import Take, Track
-from .npz import read_npz
+from .npz import read_npz, write_npz
 
 VERSION = 1
 _REMEDY = "Write it again with `lamp-mocap track`, or use `lamp-mocap convert` on another tool's motion"
 
 
 def write_result(take: Take, path: Path) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, **result_arrays(take, path.parent))
+    write_npz(path, result_arrays(take, path.parent))
 
 
 def read_result(path: Path) -> Take:

@@ -26,17 +26,17 @@ def estimate_floor(tracks: Iterable[Track]) -> float:
     return lowest_level(np.concatenate(heights)) if heights else 0.0
 
 
-def lowest_level(heights: Floats, weights: Floats | None = None, width_m: float = LEVEL_WIDTH_M) -> float:
+def lowest_level(heights: Floats, weights: Floats | None = None) -> float:
     """The centre of the lowest well-populated cluster of `heights`: the mean of its middle three fifths."""
     order = np.argsort(heights)
     heights, weights = heights[order], np.ones(len(heights)) if weights is None else weights[order]
-    step = width_m / 6
+    step = LEVEL_WIDTH_M / 6
     edges = heights[len(heights) // 2] + step * np.arange(-2000, 2001)
     density = gaussian_filter1d(
-        np.histogram(heights, edges, weights=weights)[0].astype(float), width_m / step
+        np.histogram(heights, edges, weights=weights)[0].astype(float), LEVEL_WIDTH_M / step
     )
     peaks = (density[:-1] >= MIN_LEVEL_SHARE * density.max()) & (density[:-1] >= density[1:])
-    near = abs(heights - edges[peaks.argmax()]) < 2 * width_m
+    near = abs(heights - edges[peaks.argmax()]) < 2 * LEVEL_WIDTH_M
     below = np.append(0, weights[near].cumsum()) / weights[near].sum()
     return float(np.average(heights[near], weights=np.diff(below.clip(0.2, 0.8))))
 

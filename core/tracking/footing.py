@@ -7,17 +7,23 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from ..arrays import Bools, Floats
-from ..body.skeleton import CONTACT_JOINTS, sole_level
+from ..body.skeleton import COCO, CONTACT_JOINTS, KEYPOINT_POINTS, sole_level
 from ..quality.floor import LEVEL_WIDTH_M, lowest_level
-from .contract import RATE_HZ, WINDOW_FRAMES
+from .contract import RATE_HZ
 from .fit import Motion
+from .linearise import RAY_OUTLIER_M
+from .parallax import distance_ratio
 from .rays import Rays
 
 # Detectors' ankles and people's shoes differ by this much, however many cameras there are.
 FOOT_ERROR_M = 0.012
 # Someone whose feet stay further than this from the floor, beyond the error of the fit, is on something else.
 OFF_FLOOR_M = 0.035
-_ANKLE_KEYPOINTS = [15, 16, 15, 16]
+SHARP_SHARE = 0.85  # of the evidence, for levels to be told apart
+GLIMPSE_ERROR_M = 0.03  # of a foot that was seen planted for one second
+BALL_WEIGHT = 0.2  # ankles are detected; the balls of the feet are mostly inferred
+_ANKLE_KEYPOINTS = [15, 16]
+_UNDER_ANKLES = [10, 11, *KEYPOINT_POINTS[COCO:]]
 
 
 class Footing(NamedTuple):
@@ -28,26 +34,59 @@ class Footing(NamedTuple):
 
 
 def footing(window: Motion, rays: Rays) -> Footing:
-    """From the feet that were planted and seen. A wrong size moves them along the rays, so the further they
-    are below the cameras, the less sure is their height."""
-    seen = np.zeros((WINDOW_FRAMES, len(CONTACT_JOINTS)))
-    np.maximum.at(seen, rays.frame - window.frames[0], 0.02 + (rays.scores[:, _ANKLE_KEYPOINTS] > 0))
-    weights = seen * (window.contacts**2 + 1e-3)
-    heights = _ground_under_feet(window)
+    """A wrong size moves the feet along the rays, so the further they are below the cameras, the less sure
+    is their height."""
+    height, error_m = _standing_height(window, rays)
+    ratio, ratio_variance = distance_ratio(window, rays)
+    below = height - rays.origins[:, 2].mean()
+    variance = max(below**2, 0.25) * ratio_variance + error_m**2 + FOOT_ERROR_M**2
+    return Footing(float(height + below * (ratio - 1)), float(np.sqrt(variance)))
+
+
+def shod(motion: Motion, rays: Rays, floor_height: float) -> Floats:
+    """The person's rest points with soles as thick as their ankles' height over the floor suggests. Otherwise
+    bare feet would lift a well-measured body, and boots would sink it."""
+    height, error_m = _standing_height(motion, rays)
+    rest = motion.rest_points.copy()
+    if abs(height - floor_height) < OFF_FLOOR_M:
+        doubt = error_m**2 + np.median(motion.pelvis_error_m) ** 2 / 4
+        thicker = (height - floor_height) * FOOT_ERROR_M**2 / (FOOT_ERROR_M**2 + doubt)
+        ankle = rest[7, 1]
+        rest[_UNDER_ANKLES, 1] = ankle + (rest[_UNDER_ANKLES, 1] - ankle) * (
+            1 + thicker / (ankle - sole_level(rest))
+        )
+    return rest
+
+
+def _standing_height(motion: Motion, rays: Rays) -> Footing:
+    """The height of the ground under the feet that were planted and seen, at the fitted distance."""
+    row, ankle_scores = np.searchsorted(motion.frames, rays.frame), rays.scores[:, _ANKLE_KEYPOINTS]
+    seen = np.zeros(motion.contacts.shape)
+    np.maximum.at(seen, row, 0.02 + np.tile(ankle_scores > 0, 2))
+    weights = seen * (motion.contacts**2 + 1e-3) * (1, 1, BALL_WEIGHT, BALL_WEIGHT)
+    heights = _ground_under_feet(motion)
     height = np.average(heights, weights=weights)
-    spread = np.average((heights - height) ** 2, weights=weights)
-    lever_m = max(abs(rays.origins[:, 2].mean() - height), 0.5)
-    scarcity = 0.03**2 * RATE_HZ / weights.sum()  # a glimpse of a foot says little
-    variance = lever_m**2 / window.build.precision[0] + spread / 4 + scarcity / 4 + FOOT_ERROR_M**2
-    return Footing(float(height), float(np.sqrt(variance)))
+    variance = (
+        np.average((heights - height) ** 2, weights=weights) + GLIMPSE_ERROR_M**2 * RATE_HZ / weights.sum()
+    )
+    # The rays say better than the fit where the ankles are across the lines of sight.
+    offset = rays.offsets(motion.points[:, KEYPOINT_POINTS][row])[1][:, _ANKLE_KEYPOINTS, 2]
+    trust = weights[row, :2] * ankle_scores**2 / (1 + (offset / RAY_OUTLIER_M) ** 2)
+    return Footing(height + (trust * offset).sum() / (trust.sum() + 1), np.sqrt(variance) / 2)
 
 
 def floor_from(footings: Sequence[Footing]) -> Footing:
-    """The lowest level that many windows agree on, and how sure that is."""
+    """The floor, and how sure it is. If the footings are sharp enough to tell levels apart it is the lowest
+    that many agree on, and otherwise their robust mean."""
     heights, errors = np.transpose(footings)
-    weights = errors**-2
-    width_m = max(LEVEL_WIDTH_M, 1.3 * np.average(errors, weights=weights))
-    return Footing(lowest_level(heights, weights, width_m), float(weights.sum() ** -0.5))
+    weights, sharp = errors**-2, errors < LEVEL_WIDTH_M
+    if weights[sharp].sum() > SHARP_SHARE * weights.sum():
+        height = lowest_level(heights[sharp], weights[sharp])
+    else:
+        height = np.median(heights)
+        for _ in range(5):
+            height = np.average(heights, weights=1 / (errors**2 + (heights - height) ** 2 / 4))
+    return Footing(float(height), float(weights.sum() ** -0.5))
 
 
 def on_floor(motion: Motion, floor_height: float) -> Bools:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from ..take import Take, Track
 from .associate import associate, without_ghosts
 from .contract import WINDOW_FRAMES
 from .fit import Build, Motion, Window, average, cut, solve_windows, tracked_frames, window_starts
-from .footing import Footing, floor_from, footing, on_floor
+from .footing import Footing, floor_from, footing, on_floor, shod
 from .graphs import groups
 from .identity import reidentify, rematch
 from .inference import Network, load_network
+from .proportions import measure_build
 from .rays import Rays, best_view_only, lift, on_frames
 from .settings import TrackSettings
 from .solution import Solution, finish
@@ -82,7 +83,7 @@ def _solve(rays: Rays, fit: "_Fitter", floor_height: float | None, progress: Pro
         middle = 0.35 * shares[number] + 0.65 * shares[number + 1]
         motion = fit.final(own, earlier, floor_height, part(progress, shares[number], middle))
         progress("Refining", middle)
-        tracks.append(finish(number, motion, own, floor_height, motion.rest_points, fit.skip)[0])
+        tracks.append(finish(number, motion, own, floor_height, shod(motion, own, floor_height), fit.skip)[0])
     return Solution(tuple(tracks), owner, floor_height)
 
 
@@ -138,7 +139,10 @@ class _Fitter:
         measured = {
             p: _merged(list(itertools.islice(answers, len(plan))), people[p]) for p, plan in plans.items()
         }
-        return [measured.get(p, motion) for p, motion in enumerate(motions)]
+        motions = [measured.get(p, motion) for p, motion in enumerate(motions)]
+        if "build" in self.skip:
+            return motions
+        return [replace(m, build=measure_build(m, own)) for m, own in zip(motions, people, strict=True)]
 
     def final(self, rays: Rays, earlier: Sequence[Motion], floor_height: float, progress: Progress) -> Motion:
         """With the floor and the build known."""

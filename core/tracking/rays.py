@@ -59,6 +59,14 @@ class Rays:
         """[N, 21, 3] Plücker moments about points [N, 21, 3]: their lengths are the distances to the rays."""
         return cross((self.origins[:, None] - about).astype(np.float32), self.directions)
 
+    def offsets(self, points: Floats) -> tuple[Floats, Floats]:
+        """Unit lines of sight to points [N, 21, 3], and the steps across those lines that reach the rays.
+
+        The nearest point on a noisy ray is on average too near the camera; these steps have no such bias.
+        """
+        sight = unit((points - self.origins[:, None]).astype(np.float32))
+        return sight, cross(sight, self.moments(points))
+
     def misses(self, points: Floats) -> Floats:
         """[N, 21] how far each point is from its ray, or from the camera if it is behind it."""
         to_point = points - self.origins[:, None]

@@ -41,7 +41,7 @@ class Library:
 
 def load_library(paths: Sequence[Path], device: torch.device) -> Library:
     """From motion packs, results, and any motion file that `convert` opens."""
-    clips = [clip for path in paths for clip in _read_clips(path) if len(clip.pelvis) >= MIN_CLIP_FRAMES]
+    clips = [clip for path in paths for clip in read_clips(path) if len(clip.pelvis) >= MIN_CLIP_FRAMES]
     if not clips:
         cause = f"holds no motion of {MIN_CLIP_FRAMES / RATE_HZ:.1f} s or more"
         raise InputError(paths[0], cause, "Give longer motion with --motion")
@@ -70,7 +70,7 @@ def _columns(clip: Clip) -> Floats:
     return np.concatenate([part.reshape(len(turns), -1) for part in (*parts, *places)], 1)
 
 
-def _read_clips(path: Path) -> Iterator[Clip]:
+def read_clips(path: Path) -> Iterator[Clip]:
     pack_keys = {"motion", "step", "length", "rest_joints", "flat_floor"}
     if path.suffix == ".npz" and (pack := read_npz(path, pack_keys.__contains__)).keys() == pack_keys:
         # A motion pack stores second differences of quantised values, a row for each of 75 channels.

@@ -96,7 +96,7 @@ def _carry(
     distance = (3.0 * (0.5 * dice.normal(count, 1, 1)).exp()).clamp(0.6, 12)
     azimuth = dice.between(0, 2 * math.pi, count, 1, 1)
     pace = dice.log_between(0.03, 1.2, count, 1, 1)
-    center = _path(pelvis, distance, azimuth, height + 0.1 * dice.normal(count, 1, 1), pace, dice)
+    center = _path(pelvis, distance, azimuth, height * (1 + 0.0625 * dice.normal(count, 1, 1)), pace, dice)
     turning = dice.sway(7.0, count, 2) * dice.between(0.05, 1, count, 1, 1) + 0.06 * dice.sway(1.5, count, 2)
     yaw = azimuth + math.pi + glance * dice.between(-1, 1, count, 1, 1) + 0.4 * glance * turning[..., :1]
     pitch = 0.1 * dice.normal(count, 1, 1) + 0.2 * turning[..., 1:]

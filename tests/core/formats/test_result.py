@@ -100,11 +100,11 @@ def test_a_failed_write_leaves_the_old_file(saved, monkeypatch):
     take, path = saved
     before = path.read_bytes()
 
-    def full_disk(file, **arrays):
-        file.write(b"half")
+    def full_disk(file, data):
+        file.write_text("half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(np, "savez", full_disk)
+    monkeypatch.setattr(type(path), "write_bytes", full_disk)
     with pytest.raises(InputError, match="No space left"):
         write_result(take, path)
     assert path.read_bytes() == before
