@@ -18,7 +18,7 @@ from bpy.types import Collection, Context, Object, Scene, TimelineMarker
 from mathutils import Vector
 
 from ..core.quality.settings import THRESHOLD_HELP, Thresholds
-from .takes import PERSON, Properties, active_take, is_take, members, properties
+from .takes import PERSON, Properties, active_take, members, properties, takes_in
 
 # What is checked and cleaned: a take, or the armature of a character.
 Subject: TypeAlias = Collection | Object
@@ -78,13 +78,17 @@ class FlagList(bpy.types.PropertyGroup):
     }
 
 
+def _is_ground(settings: Any, obj: Any) -> bool:
+    return obj.type == "MESH" and obj.find_armature() is None
+
+
 class FlagSettings(bpy.types.PropertyGroup):
     __annotations__ = {
         "ground": PointerProperty(
             name="Ground",
             description="Mesh that people stand on, such as stairs or terrain. The floor applies around it",
             type=Object,
-            poll=lambda settings, obj: obj.type == "MESH" and obj.find_armature() is None,
+            poll=_is_ground,
         ),
         "list_slight": BoolProperty(
             name="Slight Flags",
@@ -143,7 +147,7 @@ def armature_of(subject: Subject, person: int) -> Object | None:
 
 def subjects_in(scene: Scene) -> list[Subject]:
     """Those that have been checked."""
-    candidates: list[Subject] = [*filter(is_take, scene.collection.children_recursive), *scene.objects]
+    candidates: list[Subject] = [*takes_in(scene), *scene.objects]
     return [subject for subject in candidates if flags_in(subject).token]
 
 

@@ -54,7 +54,9 @@ class MeshGround:
         # The tree holds 32-bit floats, so it is kept near zero.
         self.floor, self.origin = floor, np.array(placement.origin)
         vertices = placement.to_world(transform(np.array(evaluated.matrix_world), vertices)) - self.origin
-        self.tree: Any = BVHTree.FromPolygons(vertices.tolist(), triangles.tolist(), all_triangles=True)
+        self.tree: Any = BVHTree.FromPolygons(
+            vertices.tolist(), triangles.tolist(), all_triangles=True, epsilon=0.0
+        )
         a, b, c = vertices[triangles].swapaxes(0, 1)
         normals = unit(cross(b - a, c - a))
         self.normals = np.where(abs(normals[:, 2:]) > 0.5, normals * np.sign(normals[:, 2:]), UP)

@@ -67,7 +67,7 @@ class LAMP_MOCAP_OT_clean_up_flag(CleanOperator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        flags = (subject := active_subject(context)) and flags_in(subject)
+        flags: Any = (subject := active_subject(context)) and flags_in(subject)
         return cls.requires(
             flags and 0 <= flags.index < len(flags.entries), "Choose a flag in the list"
         ) and cls.requires(

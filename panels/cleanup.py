@@ -1,5 +1,7 @@
 """The Clean Up panel, with contacts and track repair."""
 
+from typing import Any
+
 from bpy.types import Context
 
 from ..addon.flag_list import active_subject, armature_of, flags_in
@@ -39,7 +41,7 @@ class LAMP_MOCAP_PT_clean_up_contacts(SubjectPanel):
     def draw(self, context: Context) -> None:
         layout, subject, person = self.form(), active_subject(context), active_person(context)
         assert subject
-        armature = armature_of(subject, -1 if person is None else person)
+        armature: Any = armature_of(subject, -1 if person is None else person)
         if armature is None:
             paragraph(layout, context, "Select a person to correct when their feet are planted.")
         elif names := sorted(name for name in armature.keys() if name.startswith("contact_")):  # noqa: SIM118

@@ -81,13 +81,17 @@ def row(label, before, after):
         depth = max(0, *(-lowest for *_, lowest in people))
         speed = max(planted_speed(time, joints, contacts) for _, time, joints, contacts, _ in people)
         snap = max(knee_snap_degrees(joints) for _, _, joints, _, _ in people)
-        return len(flags), f"{1000 * depth:.1f}", f"{100 * speed:.1f}", f"{snap:.1f}"
+        skin = "no skin" if np.isnan(people[0][-1]) else f"{1000 * depth:.1f}"
+        return len(flags), skin, f"{100 * speed:.1f}", f"{snap:.1f}"
 
     moved = []
     for (person, time, old, *_), (_, _, new, *_) in zip(before[1], after[1], strict=True):
         near = [(time > f.start - AWAY_S) & (time < f.end + AWAY_S) for f in before[0] if f.person == person]
         moved += list(norm(new - old).max(1)[~np.any([time < -np.inf, *near], 0)] > 1e-5)
-    pairs = (f"{was} → {now}" for was, now in zip(figures(*before), figures(*after), strict=True))
+    pairs = (
+        was if was == "no skin" else f"{was} → {now}"
+        for was, now in zip(figures(*before), figures(*after), strict=True)
+    )
     return [label, *pairs, f"{sum(moved)} of {len(moved)} frames"]
 
 
@@ -137,7 +141,7 @@ def characters():
         "mixamo-fbx": "Mixamo",
         "unreal": "Unreal mannequin",
         "vrm": "VRM",
-        "rigify": "Rigify, with no skin",
+        "rigify": "Rigify",
     }
     for kind, label in labels.items():
         bpy.ops.wm.read_homefile(use_empty=True)

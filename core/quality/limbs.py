@@ -18,6 +18,7 @@ SHOULDERS, ELBOWS, WRISTS, HANDS = (
     [JOINT_NAMES.index(f"{side}_{part}") for side in SIDES] for part in ("shoulder", "elbow", "wrist", "hand")
 )
 TRUNK = [joint for joint in BODY_JOINTS if joint not in WRISTS + HANDS]
+KNEE_HINGES, ELBOW_HINGES = np.array([[1.0, 0, 0], [1, 0, 0]]), np.array([[0.0, -1, 0], [0, 1, 0]])
 # Lifts and pulls are rounded off over this long.
 ROUNDING_S = 0.07
 # A leg that is moved keeps this bend. A straighter one pops: its last 4 mm of reach take all these degrees.
@@ -44,7 +45,7 @@ def pose_legs(feet: Feet, pelvis_shift: Floats, stance: Bools) -> Figure:
         pelvis_shift, goal = pelvis_shift + pull, goal - pull[:, None]
     goal *= np.where(stance, 1, (longest / norm(goal).clip(min=NO_MOVE_M)).clip(max=1))[..., None]
 
-    turns = _reaching(figure, (HIPS, KNEES, ANKLES), goal, np.array([[1, 0, 0], [1, 0, 0]]))
+    turns = _reaching(figure, (HIPS, KNEES, ANKLES), goal, KNEE_HINGES)
     for pair, turn in ((ANKLES, feet.turn), (BALLS, feet.toe_turn)):
         turned = abs(turn - np.eye(3)).max((2, 3), keepdims=True) > NO_MOVE_M
         turns[:, pair] = np.where(turned, turn @ turns[:, pair], turns[:, pair])
@@ -73,7 +74,7 @@ def lift_hands(figure: Figure, ground: Ground, frames: Bools) -> Figure:
     goal[..., :2] += (
         unit(goal[..., :2]) * ((kept_length - level) * (level / norm(arm)).clip(max=1) ** 2)[..., None]
     )
-    hinges = np.array([[0, -1, 0], [0, 1, 0]])
+    hinges = ELBOW_HINGES
     return figure.reposed(_reaching(figure, (SHOULDERS, ELBOWS, WRISTS), goal, hinges), figure.joints[:, 0])
 
 

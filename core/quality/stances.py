@@ -137,7 +137,7 @@ def _grounding_shifts(feet: Feet, faults: Faults, held: Bools) -> Floats:
     flat, soles, balls = faults.contacts[:, :2] & faults.contacts[:, 2:], feet.sole_points, feet.balls
     for side in range(2):
         firm = feet.figure.soles.toe_share[side] < 0.5
-        under_balls = balls[:, side] + (0, 0, feet.figure.soles.from_ball[side, :, 1].min())
+        under_balls = balls[:, side] + np.array([0, 0, feet.figure.soles.from_ball[side, :, 1].min()])
         for start, stop in runs(held[:, side] & faults.grounded[:, side]):
             rows = start + np.flatnonzero(flat[start:stop, side])
             if len(rows):  # a flat foot is the same in every frame, and all of it lies on the ground

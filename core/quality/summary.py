@@ -23,7 +23,7 @@ class Summary:
         )
         return cls(
             flags,
-            deepest_m=float(max([0, *(-min(f.clearance.min(), f.joint_clearance.min()) for f in spans)])),
+            deepest_m=max([0.0, *(-float(min(f.clearance.min(), f.joint_clearance.min())) for f in spans)]),
             mean_sliding_m_s=float(speeds.sum() / max(len(speeds), 1)),
             fastest_sliding_m_s=float(speeds.max(initial=0)),
             highest_floating_m=float(max((faults.floating.max() for faults in spans), default=0)),
