@@ -55,13 +55,9 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     except ModuleNotFoundError as error:
         remedy = 'Install the `train` extra: pip install ".[train]" in the checkout'
         raise InputError("train", f"needs the package {error.name}", remedy) from error
+    from ..core.simulation.rigs import load_rig
     from ..core.tracking.inference import BUILT_IN_WEIGHTS
 
-    rig = ()
-    if args.rig:
-        from ..core.simulation.rigs import load_rig
-
-        rig = load_rig(args.rig)
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
     settings = TrainSettings(
@@ -69,7 +65,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         minutes=args.minutes,
         init=None if args.size else args.init or BUILT_IN_WEIGHTS,
         size=args.size or "default",
-        rig=rig,
+        rig=load_rig(args.rig) if args.rig else (),
         batch=args.batch,
         learning_rate=args.learning_rate,
         seed=args.seed,

@@ -54,7 +54,8 @@ class Lens:
         polynomial's inverse, so that it converges at the rim of a strong fisheye too.
         """
         radii, bent = self._radial_table
-        goal = target = (np.asarray(pixels, float) - self.center) / self.focal
+        target: Floats = (np.asarray(pixels, float) - self.center) / self.focal
+        goal = target
         for _ in range(MAX_ITERATIONS):
             ideal = unit(target) * np.interp(norm(target), bent, radii, right=np.nan)[..., None]
             miss = goal - (self._distort(ideal) - self.center) / self.focal

@@ -21,6 +21,7 @@ from ..capture import Capture, View
 from ..errors import InputError
 from ..files import replacing
 from ..formats.native import write_capture
+from ..formats.npz import write_npz
 from ..formats.result import read_result, result_arrays
 from ..processes import JobError
 from ..progress import Progress, part, silent
@@ -205,8 +206,7 @@ def _finish(dataset: Dataset, take: Take, progress: Progress) -> Take:
         replace(take, views=tuple(map(View, cameras))), time, stream(recipe, "detector"), in_sight
     )
     progress("Writing labels", 0.5)
-    with replacing(folder / "truth.npz") as scratch, scratch.open("wb") as file:
-        np.savez(file, **result_arrays(truth, folder), visible=is_seen)
+    write_npz(folder / "truth.npz", result_arrays(truth, folder) | {"visible": is_seen})
     write_capture(Capture(truth.name, truth.views), folder)
     progress("Writing labels", 1)
     return truth

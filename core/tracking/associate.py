@@ -58,8 +58,9 @@ def without_ghosts(rays: Rays, person: Ints) -> Ints:
     """`person` with those who were hardly seen set to -1. A very short capture asks for less."""
     person = person.copy()
     enough = min(MIN_DETECTIONS, (len(np.unique(rays.time)) + 1) // 2)
+    long_enough_s = min(MIN_LIFE_S, float(np.ptp(rays.time)) / 2) - 1e-3
     for _, rows in groups(person):
-        if len(rows) < enough or np.ptp(rays.time[rows]) < min(MIN_LIFE_S, np.ptp(rays.time) / 2) - 1e-3:
+        if len(rows) < enough or np.ptp(rays.time[rows]) < long_enough_s:
             person[rows] = -1
     return person
 
@@ -105,14 +106,14 @@ class _Bodies:
         )
         odd_size = sum(np.log(r.clip(min=0.01) / g)[:, 0] ** 2 for r, g in zip(reach, guess, strict=True))
         reach = [r.clip(min=0.3).astype(np.float32) for r in reach]
-        gaps = _meet(a, b, baseline, reach[0], reach[1], np.float32(RAY_ERROR_M / BODY_DEPTH_M) ** 2)[2]
+        gaps = _meet(a, b, baseline, reach[0], reach[1], (RAY_ERROR_M / BODY_DEPTH_M) ** 2)[2]
         allowed = MEET_M + MEET_M_S * abs(self.time[i] - self.time[j])
         fit = 1 - dot(gaps.clip(max=MAX_MISS_M), share) / allowed - odd_size / (2 * RANGE_ERROR) ** 2 / 4
         return fit.clip(min=-1.5) * ((weight > 0).sum(1) / 10).clip(max=1) ** 2
 
 
 def _meet(
-    a: Floats, b: Floats, baseline: Floats, s: Floats, t: Floats, stiffness: Floats
+    a: Floats, b: Floats, baseline: Floats, s: Floats, t: Floats, stiffness: Floats | float
 ) -> tuple[Floats, Floats, Floats]:
     """The ranges along unit rays `a` and `b` at which they come closest, and the gap there.
 

@@ -38,7 +38,7 @@ def footing(window: Motion, rays: Rays) -> Footing:
     is their height."""
     height, error_m = _standing_height(window, rays)
     ratio, ratio_variance = distance_ratio(window, rays)
-    below = height - rays.origins[:, 2].mean()
+    below = height - float(rays.origins[:, 2].mean())
     variance = max(below**2, 0.25) * ratio_variance + error_m**2 + FOOT_ERROR_M**2
     return Footing(float(height + below * (ratio - 1)), float(np.sqrt(variance)))
 

@@ -48,7 +48,7 @@ def best_matching(i: Ints, j: Ints, gain: Floats) -> Bools:
     if not len(edges):
         return chosen
     rows, columns = (np.unique(ends[edges], return_inverse=True)[1] for ends in (i, j))
-    height, width = rows.max() + 1, columns.max() + 1
+    height, width = int(rows.max()) + 1, int(columns.max()) + 1
     # The solver's time grows with the square of its problem, so it is given a few tangles at a time.
     for _, part in groups(components(height + width, rows, height + columns)[rows] // 512):
         r, c = (np.unique(ends[part], return_inverse=True)[1] for ends in (rows, columns))

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints, dot, norm
+from ..arrays import AnyArray, Floats, Ints, dot, norm
 from ..body.skeleton import ADULT_BUILD, BUILD_NAMES, KEYPOINT_NAMES, KEYPOINT_POINTS, TELLING_BUILD, mirrored
 from .associate import MAX_MISS_M
 from .contract import RATE_HZ
 from .fit import Build, Motion
-from .graphs import best_matching, components, measure, pairs_within
+from .graphs import best_matching, components, groups, measure, pairs_within
 from .rays import Rays
 
 MATCH_M = 0.16  # a detection belongs to a body whose keypoints its rays miss by less, on average
@@ -85,11 +85,11 @@ def _misses(rays: Rays, frame: Ints, motion: Motion) -> tuple[Ints, Floats]:
 class Sighting(NamedTuple):
     """One end of a track, or the ends of N tracks."""
 
-    time: Floats
+    time: AnyArray
     place: Floats  # [2] on the floor
     velocity: Floats  # [2]
-    error_m: Floats
-    pace_m_s: Floats  # how restless the person was in the seconds around it
+    error_m: AnyArray
+    pace_m_s: AnyArray  # how restless the person was in the seconds around it
 
 
 def sighting(motion: Motion, last: bool) -> Sighting:
@@ -108,7 +108,7 @@ def reidentify(motions: Sequence[Motion], label: Ints) -> Ints:
     """
     firsts, lasts = ([sighting(motion, last) for motion in motions] for last in (False, True))
     for longest_s in (BRIEF_ABSENCE_S, MAX_ABSENCE_S):
-        members = [np.flatnonzero(label == person) for person in range(label.max() + 1)]
+        members = [own.tolist() for _, own in groups(label)]
         starts = [min((firsts[m] for m in own), key=lambda s: s.time) for own in members]
         ends = [max((lasts[m] for m in own), key=lambda s: s.time) for own in members]
         builds = [Build.pooled([motions[m].build for m in own]) for own in members]

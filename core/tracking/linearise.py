@@ -1,4 +1,4 @@
-"""What the Gauss-Newton fits share: the unknowns of a frame, the points that they move, and the rays' pull."""
+"""What the Gauss-Newton fits share: a frame's unknowns, the points that they move, and the rays' pull."""
 
 import numpy as np
 

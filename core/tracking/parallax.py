@@ -1,7 +1,7 @@
 """How far away a fitted body really is, from rays that cross: two cameras at once, or one moving past a foot.
 
-The network's idea of distance leans on the usual size of people. This does not, so its errors average out over
-a capture.
+The network's idea of distance leans on the usual size of people. This does not, so its errors average out
+over a capture.
 """
 
 import numpy as np
@@ -52,15 +52,15 @@ def distance_ratio(window: Motion, rays: Rays) -> tuple[float, float]:
     mean = 0.0
     for _ in range(4):
         weight = share / (variance + (change - mean) ** 2 / 6)
-        mean = np.average(change, weights=weight)
+        mean = float(np.average(change, weights=weight))
     return float(1 / (1 - np.clip(mean, -0.5, 0.5))), float(1 / weight.sum())
 
 
 def _crossings(
     rays: Rays, row: Ints, keypoint: Ints, group: Ints, points: Floats, error_m: float = RAY_ERROR_M
 ) -> tuple[Floats, Floats]:
-    """For each group of rays that should meet at one of `points`: the share by which their crossing is further
-    than it (in inverse distance, whose errors are symmetric), and the variance of that."""
+    """For each group of rays that should meet at one of `points`: the share by which their crossing is
+    further than it (in inverse distance, whose errors are symmetric), and the variance of that."""
     to_point, directions = points - rays.origins[row], rays.directions[row, keypoint]
     sight, reach = unit(to_point), norm(to_point)
     offset = (directions - sight * dot(directions, sight)[:, None]) * reach[:, None]

@@ -168,7 +168,7 @@ class _Fitter:
             own = cut(rays, start)
             nearby = raised[slice(*np.searchsorted(raised, [start, start + WINDOW_FRAMES]))]
             told = "floor" not in self.skip and np.isin(own.frame, nearby).mean() < 0.5
-            windows.append(Window(own, start, floor_height if told else None, build and build.value))
+            windows.append(Window(own, start, floor_height if told else None, build.value if build else None))
         return windows
 
 

@@ -111,8 +111,8 @@ def on_frames(rays: Rays) -> Rays:
     near = (other.camera == rays.camera) & (apart * wait > 0) & (abs(apart) <= MAX_NEIGHBOR_S)
     mix = np.divide(wait, apart, out=np.zeros(len(rays)), where=near).clip(max=0.5)
     origins = rays.origins + mix[:, None] * (other.origins - rays.origins)
-    mix = (mix[:, None] * (other.scores > 0)).astype(np.float32)[..., None]
-    directions = (rays.directions + mix * (other.directions - rays.directions)) * rays.scores[..., None]
+    slide = (mix[:, None] * (other.scores > 0)).astype(np.float32)[..., None]
+    directions = (rays.directions + slide * (other.directions - rays.directions)) * rays.scores[..., None]
 
     first = np.flatnonzero((np.diff(frame, prepend=-1) != 0) | (np.diff(rays.camera, prepend=-1) != 0))
     merged = replace(

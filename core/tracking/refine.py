@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from ..arrays import Floats, dot, norm
+from ..arrays import Bools, Floats, dot, norm
 from ..body.kinematics import local_turns
 from ..body.skeleton import COCO, CONTACT_JOINTS, JOINTS, KEYPOINTS, sole_level
 from .fit import Motion
@@ -157,7 +157,7 @@ def _released(contacts: Floats, precision: Floats, pull: Floats) -> Floats:
     return contacts / (1 + (np.tile(miss, 2) / SHUFFLE_M) ** 6)
 
 
-def _calmed(values: Floats, joined: Floats) -> Floats:
+def _calmed(values: Floats, joined: Bools) -> Floats:
     """Smoothed twice over, so that flicker goes and the peaks of real motion stay. Ends are left alone."""
     once = gaussian_filter1d(values, CALM_FRAMES, axis=0, mode="nearest")
     calm = once + gaussian_filter1d(values - once, CALM_FRAMES, axis=0, mode="nearest")

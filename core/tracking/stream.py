@@ -159,7 +159,9 @@ class _Stream:
         if not self.floor_is_given:
             self.floor = floor_from(self.footings)
         for (number, own), answer in zip(people.items(), blind, strict=True):
-            self.people[number].raised = on_floor(answer, self.floor.height)[own.frame - start].mean() < 0.5
+            self.people[number].raised = bool(
+                on_floor(answer, self.floor.height)[own.frame - start].mean() < 0.5
+            )
         plan = [self._window(self.people[n], own, start, with_build=False) for n, own in people.items()]
         for number, answer in zip(people, solve_windows(self.network, plan), strict=True):
             person = self.people[number]
@@ -176,7 +178,7 @@ class _Stream:
         for _, rows in sorted(groups(associate(rays)), key=lambda group: -len(group[1])):
             if len(earlier := before[rows][before[rows] >= 0]):
                 numbers, votes = np.unique(earlier, return_counts=True)
-                number = numbers[votes.argmax()]
+                number = int(numbers[votes.argmax()])
                 if np.isin(rays.frame[rows], rays.frame[owner == number]).sum() <= MAX_OVERLAP_S * RATE_HZ:
                     owner[rows] = number
                     continue

@@ -57,7 +57,7 @@ def _trace(size: NetworkSize) -> bytes:
         torch.onnx.export(
             _Answer(network).eval(),
             tuple(torch.rand(shape) for shape in shapes),
-            traced,  # type: ignore[arg-type]
+            traced,
             export_params=False,
             input_names=NetworkInput._fields,
             output_names=NetworkOutput._fields,

@@ -52,8 +52,8 @@ def given_rig(cameras: Sequence[Camera], pelvis: Tensor, dice: TorchDice) -> Rig
         center, ahead = origins.mean(0), forward.mean(0)
         level = matrix_from_rotvec(np.array([0, 0, -np.arctan2(ahead[1], ahead[0])]))
         height = like(center[2] if abs(center[2]) > 0.05 else 1.6, pelvis)
-        layout = (like(rotate(level, vectors), pelvis) for vectors in (origins - center, forward))
-        return Rig(*_carry(*layout, height, 0.6 * half_angle[..., :1], pelvis, dice), half_angle)
+        offsets, axes = (like(rotate(level, vectors), pelvis) for vectors in (origins - center, forward))
+        return Rig(*_carry(offsets, axes, height, 0.6 * half_angle[..., :1], pelvis, dice), half_angle)
     # The performer is put near the point that the cameras face, by moving the rig the other way.
     across = np.eye(3) - forward[:, :, None] * forward[:, None]
     ridge = 0.01 * np.eye(3)
