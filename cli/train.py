@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     start.add_argument(
         "--size",
-        choices=("tiny", "small", "default", "paper"),
+        choices=("tiny", "default", "large", "paper"),
         help="start from nothing, with a network of this size",
     )
     add("--batch", type=int, help="windows a step in each process (default: 256 on a GPU, else 8)")

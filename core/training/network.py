@@ -36,8 +36,8 @@ class NetworkSize:
 
 SIZES = {
     "tiny": NetworkSize(2, 32, 64, 4),
-    "small": NetworkSize(3, 64, 192, 4),
-    "default": NetworkSize(4, 128, 320, 4),
+    "default": NetworkSize(3, 64, 192, 4),
+    "large": NetworkSize(4, 128, 320, 4),
     "paper": NetworkSize(3, 512, 512, 1),
 }
 

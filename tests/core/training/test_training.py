@@ -105,7 +105,7 @@ def test_an_interrupted_run_goes_on_and_only_with_its_own_settings(motion, tmp_p
         training.train(settings, out, interrupt)
     assert not out.exists()
     with pytest.raises(InputError, match="unfinished run"):
-        training.train(training.TrainSettings((motion,), minutes=0.03, size="small"), out)
+        training.train(training.TrainSettings((motion,), minutes=0.03, size="default"), out)
     shares = []
     with caplog.at_level(logging.INFO, training.log.name):
         training.train(settings, out, lambda label, share: shares.append(share))
