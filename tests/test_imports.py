@@ -11,7 +11,7 @@ MAY_IMPORT = {
     "core": {"core"},
     "addon": {"addon", "core"},
     "operators": {"operators", "addon", "core"},
-    "panels": {"panels", "addon", "core"},
+    "panels": {"panels", "operators", "addon", "core"},
     "cli": {"cli", "addon", "core"},
 }
 

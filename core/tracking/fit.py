@@ -4,14 +4,22 @@ import itertools
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..body.kinematics import posed_points
-from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
+from ..body.skeleton import (
+    BUILD_NAMES,
+    CONTACT_NAMES,
+    JOINT_NAMES,
+    KEYPOINT_NAMES,
+    KEYPOINTS,
+    mirrored,
+    rest_from_build,
+)
 from ..geometry.rotations import matrix_from_axes
 from ..progress import Progress, silent
 from .contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
@@ -23,6 +31,8 @@ SPLIT_FRAMES = 60  # windows do not reach across a longer gap
 MAX_THREADS = 8
 # Frames near a window's edge have context on one side only.
 _TAPER = np.sin(np.pi * (np.arange(WINDOW_FRAMES) + 0.5) / WINDOW_FRAMES).astype(np.float32) ** 2 + 1e-3
+_MIRROR = np.array([-1, 1, 1], np.float32)
+_TWIN_JOINTS, _TWIN_KEYPOINTS = mirrored(JOINT_NAMES), mirrored(KEYPOINT_NAMES)
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,8 @@ class Window:
     start: int
     floor_height: float | None = None
     build: Floats | None = None
+    # The network errs differently on the scene's mirror image, so averaging both kinds cancels some error.
+    mirrored: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +125,23 @@ def solve_windows(
 
 
 def _solve(network: Network, window: Window) -> Motion:
+    if window.mirrored:
+        rays = window.rays
+        directions = rays.directions[:, _TWIN_KEYPOINTS] * _MIRROR
+        rays = replace(
+            rays,
+            origins=rays.origins * _MIRROR,
+            directions=directions,
+            scores=rays.scores[:, _TWIN_KEYPOINTS],
+        )
+        image = _solve(network, replace(window, rays=rays, mirrored=False))
+        return replace(
+            image,
+            turns=image.turns[:, _TWIN_JOINTS] * np.outer(_MIRROR, _MIRROR),
+            pelvis=image.pelvis * _MIRROR,
+            contacts=image.contacts[:, mirrored(CONTACT_NAMES)],
+            keypoint_error_m=image.keypoint_error_m[:, _TWIN_KEYPOINTS],
+        )
     rays, frames = window.rays, window.start + np.arange(WINDOW_FRAMES)
     cameras, slot = np.unique(rays.camera, return_inverse=True)
     at = (0, rays.frame - window.start, slot)

@@ -23,7 +23,7 @@ from .settings import TrackSettings
 from .solution import Solution, finish
 from .stream import solve_causally
 
-SURVEY_STRIDE, FINAL_STRIDE = 90, 38  # frames between windows
+SURVEY_STRIDE, FINAL_STRIDE = 60, 42  # frames between windows
 # A person whose size is this sure before the floor is known has nothing to gain from it.
 SURE_SIZE = 0.012
 
@@ -168,7 +168,15 @@ class _Fitter:
             own = cut(rays, start)
             nearby = raised[slice(*np.searchsorted(raised, [start, start + WINDOW_FRAMES]))]
             told = "floor" not in self.skip and np.isin(own.frame, nearby).mean() < 0.5
-            windows.append(Window(own, start, floor_height if told else None, build.value if build else None))
+            windows.append(
+                Window(
+                    own,
+                    start,
+                    floor_height if told else None,
+                    build.value if build else None,
+                    len(windows) % 2 == 1,
+                )
+            )
         return windows
 
 

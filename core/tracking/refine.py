@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
-from ..arrays import Bools, Floats, dot, norm
+from ..arrays import Bools, Floats, dot
 from ..body.kinematics import local_turns
 from ..body.skeleton import COCO, CONTACT_JOINTS, JOINTS, KEYPOINTS, sole_level
 from .fit import Motion
@@ -33,19 +33,15 @@ ITERATIONS = 4
 CHUNK_FRAMES, LEAD_FRAMES = 450, 30  # solved at once, and solved beyond that so that the seam is smooth
 
 # Against the errors that the network expects of itself. The errors of both last for many frames.
-RAY_ERROR_M = 0.01
+RAY_ERROR_M = 0.012
 PRIOR_OUTLIER = 2.0  # in those expected errors: beyond that, the network gives way
-POSE_MEMORY_FRAMES, PLACE_MEMORY_FRAMES = 3.0, 10.0  # corrections change over about this many frames
+POSE_MEMORY_FRAMES, PLACE_MEMORY_FRAMES = 5.0, 10.0  # corrections change over about this many frames
 CALM_FRAMES = 1.4  # the network's own flicker is smoothed by a Gaussian of this width
 LOCK_M = 0.0007  # a planted joint's step from frame to frame
 PLANTED = 0.5  # the contact probability above which a foot is locked
-SHUFFLE_M = (
-    0.035  # a foot that the rays pull this far from its place is not planted, whatever the network says
-)
-STANDING_ERROR_M, STANDING_REACH_M = 0.02, 0.04  # planted feet this near the floor are drawn to it
+STANDING_ERROR_M, STANDING_REACH_M = 0.012, 0.04  # planted feet this near the floor are drawn to it
 PENETRATION_M, JOINT_CLEARANCE_M = 0.0005, 0.012
 
-_ANKLES = [15, 16]
 _CONTACTS = [BODY_POINTS.index(joint) for joint in CONTACT_JOINTS]
 _CLEARANCE_M = np.where(np.arange(POINTS) < len(BODY_POINTS), JOINT_CLEARANCE_M, 0.0)
 _CLEARANCE_M[COCO:KEYPOINTS] = -1  # a heel or toe marker is covered by the soles
@@ -57,10 +53,9 @@ class Pose:
 
     turns: Floats  # [T, 24, 3, 3]
     pelvis: Floats  # [T, 3]
-    contacts: Floats  # [T, 4]
 
     def __getitem__(self, rows: slice) -> "Pose":
-        return Pose(self.turns[rows], self.pelvis[rows], self.contacts[rows])
+        return Pose(self.turns[rows], self.pelvis[rows])
 
 
 def refine(
@@ -72,7 +67,7 @@ def refine(
     settled already, `before` holds it and it does not move.
     """
     count, frame = len(motion.frames), rays.frame
-    pose = Pose(np.empty((count, JOINTS, 3, 3)), np.empty((count, 3)), np.empty((count, len(CONTACT_JOINTS))))
+    pose = Pose(np.empty((count, JOINTS, 3, 3)), np.empty((count, 3)))
     for start in range(0, max(count - LEAD_FRAMES, 1), CHUNK_FRAMES):
         rows = slice(start, start + CHUNK_FRAMES + LEAD_FRAMES)
         part = motion[rows]
@@ -80,11 +75,7 @@ def refine(
         seen = rays[near[np.isin(frame[near], part.frames)]]
         held = pose[start : start + 1] if start else before
         solved = _solve(part, seen, ground[rows], rest_points, held)
-        pose.turns[rows], pose.pelvis[rows], pose.contacts[rows] = (
-            solved.turns,
-            solved.pelvis,
-            solved.contacts,
-        )
+        pose.turns[rows], pose.pelvis[rows] = solved.turns, solved.pelvis
     return pose
 
 
@@ -96,21 +87,19 @@ def _solve(motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held
         turns[:1], start[:1] = held.turns, held.pelvis
     local = local_turns(turns)
     knee_angles = np.arctan2(local[:, 4:6, 2, 1], local[:, 4:6, 1, 1])
-    sureness, contacts = prior_precision(motion), motion.contacts.astype(float)
+    sureness, planted = prior_precision(motion), motion.contacts > PLANTED
     memory = np.append(np.full(KEYPOINTS, POSE_MEMORY_FRAMES), PLACE_MEMORY_FRAMES)
     smooth = (np.maximum(sureness[1:], sureness[:-1]) * memory**2)[..., None] * np.ones(3)
+    lock = (planted[1:] & planted[:-1])[..., None] / LOCK_M**2 * np.array([1, 1, 0.01])
+    stiffness = np.concatenate([smooth, lock], 1) * joined[:, None, None]
+    springs = np.pad(stiffness, [(1, 1), (0, 0), (0, 0)])
     standing = ground[:, None] + rest_points[CONTACT_JOINTS, 1] - sole_level(rest_points)
     ray_rows = np.searchsorted(motion.frames, rays.frame)
 
     change = np.zeros((count, UNKNOWNS))
     joints, points = fitted_points(rest_points, turns, start)
-    for iteration in range(ITERATIONS):
+    for _ in range(ITERATIONS):
         precision, pull = ray_terms(rays, ray_rows, points, RAY_ERROR_M)
-        if iteration == ITERATIONS // 2:
-            contacts = _released(contacts, precision, pull)
-        planted = contacts > PLANTED
-        lock = (planted[1:] & planted[:-1])[..., None] / LOCK_M**2 * np.array([1, 1, 0.01])
-        stiffness = np.concatenate([smooth, lock], 1) * joined[:, None, None]
         sunk = (ground[:, None] + _CLEARANCE_M - points[..., 2]).clip(min=-1)
         pressed = (sunk > -PENETRATION_M) / PENETRATION_M**2
         gap = (standing - points[:, _CONTACTS, 2]).clip(min=-1)
@@ -125,7 +114,6 @@ def _solve(motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held
         trust = np.pad(sureness, [(0, 0), (0, len(_CONTACTS))])
         trust = (trust / (1 + trust * dot(off, off) / PRIOR_OUTLIER**2))[..., None]
         tension = np.pad(stiffness * np.diff(off, axis=0), [(1, 1), (0, 0), (0, 0)])
-        springs = np.pad(stiffness, [(1, 1), (0, 0), (0, 0)])
 
         slopes = jacobian(turns, joints, points)
         flat = slopes.reshape(count, -1, UNKNOWNS).swapaxes(1, 2)
@@ -147,14 +135,7 @@ def _solve(motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held
         change += _solve_chain(same, following, damping, gradient)
         turns = turned(local, change)
         joints, points = fitted_points(rest_points, turns, start + change[:, :3])
-    return Pose(turns, start + change[:, :3] + _last_lift(joints, points, ground, held is not None), contacts)
-
-
-def _released(contacts: Floats, precision: Floats, pull: Floats) -> Floats:
-    """Contacts, weakened where the rays keep missing a locked ankle: the foot has shuffled."""
-    weight = np.trace(precision[:, _ANKLES], axis1=2, axis2=3) / 2 + (2 * RAY_ERROR_M) ** -2
-    miss = norm(gaussian_filter1d(pull[:, _ANKLES], 3, axis=0)) / gaussian_filter1d(weight, 3, axis=0)
-    return contacts / (1 + (np.tile(miss, 2) / SHUFFLE_M) ** 6)
+    return Pose(turns, start + change[:, :3] + _last_lift(joints, points, ground, held is not None))
 
 
 def _calmed(values: Floats, joined: Bools) -> Floats:

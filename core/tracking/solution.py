@@ -30,9 +30,9 @@ def finish(
     before: Pose | None = None,
 ) -> tuple[Track, Pose]:
     """`motion` on the skeleton `rest_points`, refined unless that is skipped."""
-    pose = Pose(motion.turns.astype(float), motion.pelvis, motion.contacts.astype(float))
+    pose = Pose(motion.turns.astype(float), motion.pelvis)
     if "refinement" not in skip:
         ground = np.where(on_floor(motion, floor_height) & ("floor" not in skip), floor_height, -np.inf)
         pose = refine(motion, rays, ground, rest_points, before)
-    time = motion.frames / RATE_HZ
-    return Track(person, rest_points, time, poses_from_turns(pose.turns), pose.pelvis, pose.contacts), pose
+    time, contacts = motion.frames / RATE_HZ, motion.contacts.astype(float)
+    return Track(person, rest_points, time, poses_from_turns(pose.turns), pose.pelvis, contacts), pose

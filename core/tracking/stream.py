@@ -24,6 +24,7 @@ from .footing import Footing, floor_from, footing, on_floor
 from .graphs import groups
 from .identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
 from .inference import Network, load_network
+from .proportions import measure_build
 from .rays import Rays, best_view_only, lift, on_frames
 from .refine import Pose
 from .settings import MAX_LOOKAHEAD_S, TrackSettings
@@ -33,8 +34,8 @@ DEFAULT_LOOKAHEAD_S = 0.5
 MAX_FOOTINGS, MAX_BUILDS = 400, 60
 # Size and floor are measured often while someone is new, and seldom once they are known.
 NEW_PROBES, NEW_PROBE_FRAMES, PROBE_FRAMES = 12, 15, 60
-# The network is told the floor or a build only when it is about as sure as in training.
-SURE_FLOOR_M, SURE_SIZE = 0.04, 0.015
+# The network is told the floor or a build only once it is this sure. Even a rough floor beats none.
+SURE_FLOOR_M, SURE_SIZE = 0.08, 0.02
 
 
 @dataclass
@@ -147,7 +148,11 @@ class _Stream:
         floor = self.floor.error_m < SURE_FLOOR_M and not person.raised and "floor" not in self.skip
         sized = with_build and "build" not in self.skip and person.build.precision[0] > SURE_SIZE**-2
         return Window(
-            rays, start, self.floor.height if floor else None, person.build.value if sized else None
+            rays,
+            start,
+            self.floor.height if floor else None,
+            person.build.value if sized else None,
+            self.now // self.hop % 2 == 1,
         )
 
     def _probe(self, people: dict[int, Rays], start: int) -> None:
@@ -163,9 +168,9 @@ class _Stream:
                 on_floor(answer, self.floor.height)[own.frame - start].mean() < 0.5
             )
         plan = [self._window(self.people[n], own, start, with_build=False) for n, own in people.items()]
-        for number, answer in zip(people, solve_windows(self.network, plan), strict=True):
+        for (number, own), answer in zip(people.items(), solve_windows(self.network, plan), strict=True):
             person = self.people[number]
-            person.builds.append(answer.build)
+            person.builds.append(answer.build if "build" in self.skip else measure_build(answer, own))
             person.probes += 1
             person.next_probe = (
                 self.now + (NEW_PROBE_FRAMES if person.probes < NEW_PROBES else PROBE_FRAMES) - self.hop

@@ -11,6 +11,7 @@ from lamp_mocap.core.capture import Capture, View
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rigid
+from lamp_mocap.core.quality.settings import Thresholds
 from lamp_mocap.core.simulation.demo import demo_capture
 from lamp_mocap.core.simulation.detector import DetectorFaults
 from lamp_mocap.core.simulation.procedural import perform
@@ -58,7 +59,7 @@ def test_feet_are_planted_and_stay_out_of_the_floor(demo):
         planted = (found.contacts[1:] > 0.5) & (found.contacts[:-1] > 0.5)
         speed = np.linalg.norm(np.diff(found.joints[:, CONTACT_JOINTS, :2], axis=0), axis=-1) * 30
         assert planted.mean() > 0.3
-        assert speed[planted].mean() < 0.005
+        assert speed[planted].mean() < Thresholds().sliding_m_s
 
 
 def test_cameras_with_their_own_clocks(walker):
@@ -148,10 +149,9 @@ def test_the_floor_can_be_given(studio):
 
 @pytest.mark.parametrize("stage", sorted(STAGES.keys() - {"reidentification"}))
 def test_each_stage_can_be_switched_off_and_matters(demo, stage):
-    capture = Capture("Demo", demo[0].views)
-    first = only(capture, lambda time: time < 4.5)
-    on, off = (track(first, TrackSettings(skip=frozenset(skip))).tracks[0] for skip in ((), [stage]))
-    assert error_m(off, on) > 1e-4
+    on = demo[0]
+    off = track(Capture("Demo", on.views), TrackSettings(skip=frozenset({stage})))
+    assert error_m(off.tracks[0], on.tracks[0]) > 1e-3
 
 
 def test_without_reidentification_a_return_is_a_new_person(studio):
