@@ -1,4 +1,4 @@
-"""The result file: a take as one .npz. docs/formats.md lists its keys."""
+"""The result file: a take as one .npz. docs/result-format.md lists its keys."""
 
 import os
 from dataclasses import dataclass

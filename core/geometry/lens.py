@@ -57,7 +57,7 @@ class Lens:
         target: Floats = (np.asarray(pixels, float) - self.center) / self.focal
         goal = target
         for _ in range(MAX_ITERATIONS):
-            ideal = unit(target) * np.interp(norm(target), bent, radii, right=np.nan)[..., None]
+            ideal = unit(target) * np.interp(norm(target)[..., None], bent, radii, right=np.nan)
             miss = goal - (self._distort(ideal) - self.center) / self.focal
             unsettled = norm(miss) * self.focal[0] > TOLERANCE_PX
             if not unsettled.any():
