@@ -29,7 +29,7 @@ PLATFORMS = {
 # OpenCV 4.11 is the last that accepts NumPy 1.26.
 WHEELS = (
     *("onnxruntime==1.32.0", "opencv-python-headless==4.11.0.86", "scipy==1.17.1"),
-    *("pyyaml==6.0.5", "platformdirs==4.16.0"),
+    *("pyyaml==6.0.5", "platformdirs==4.16.0", "threadpoolctl==3.8.0"),
 )
 # Both Pythons' wheels do not fit in one zip. Blender 4.2 and 4.3 come with a NumPy that is too old for SciPy;
 # this one is the version of 4.4 to 5.0.

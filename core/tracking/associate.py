@@ -158,10 +158,21 @@ def _within_camera(bodies: _Bodies, rows: Ints, chain: Ints) -> list[tuple[Ints,
     ends, starts = ends[e], starts[s]
     fading = 1 - 0.8 * (bodies.time[starts] - bodies.time[ends]) / MAX_SKIP_S
     continuity = np.nan_to_num(1 - measure(bodies.step_cost, ends, starts)).clip(min=-0.4) * fading
+    # A flickering detection leaves many short chains in a row. Going on to them all is one piece of evidence.
+    support = continuity.clip(min=0)
+    continuity -= support * (1 - np.minimum(_share_of_best(ends, support), _share_of_best(starts, support)))
     time = bodies.time[rows]
     i, j = pairs_within(time, time, time)
     i, j = rows[i[i < j]], rows[j[i < j]]
     return [(ends, starts, CONTINUITY * continuity), (i, j, np.full(len(i), SAME_IMAGE))]
+
+
+def _share_of_best(owner: Ints, support: Floats) -> Floats:
+    """For each pair, the factor that makes its owner's pairs add up to the best of them."""
+    owner = np.unique(owner, return_inverse=True)[1]
+    best = np.zeros(len(owner))
+    np.maximum.at(best, owner, support)
+    return best[owner] / (np.bincount(owner, support)[owner] + 1e-9)
 
 
 def _samples(time: Floats, rows: Ints, chain: Ints, every_s: float) -> Ints:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from threadpoolctl import ThreadpoolController
 
 from ..arrays import Bools, Floats, dot
 from ..body.kinematics import local_turns
@@ -29,7 +30,7 @@ from .linearise import (
 )
 from .rays import Rays
 
-ITERATIONS = 4
+ITERATIONS = 3
 CHUNK_FRAMES, LEAD_FRAMES = 450, 30  # solved at once, and solved beyond that so that the seam is smooth
 
 # Against the errors that the network expects of itself. The errors of both last for many frames.
@@ -41,10 +42,14 @@ LOCK_M = 0.0007  # a planted joint's step from frame to frame
 PLANTED = 0.5  # the contact probability above which a foot is locked
 STANDING_ERROR_M, STANDING_REACH_M = 0.012, 0.04  # planted feet this near the floor are drawn to it
 PENETRATION_M, JOINT_CLEARANCE_M = 0.0005, 0.012
+# Two things keep points from hopping in and out of the floor between iterations: one that touches it is let
+# go only this far above it, and one that is this near takes steps no longer than its height.
+RELEASE_M, APPROACH_M = 0.005, 0.05
 
 _CONTACTS = [BODY_POINTS.index(joint) for joint in CONTACT_JOINTS]
 _CLEARANCE_M = np.where(np.arange(POINTS) < len(BODY_POINTS), JOINT_CLEARANCE_M, 0.0)
 _CLEARANCE_M[COCO:KEYPOINTS] = -1  # a heel or toe marker is covered by the soles
+_LIBRARIES = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -98,13 +103,15 @@ def _solve(motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held
 
     change = np.zeros((count, UNKNOWNS))
     joints, points = fitted_points(rest_points, turns, start)
+    touching = np.zeros(points.shape[:2], bool)
     for _ in range(ITERATIONS):
         precision, pull = ray_terms(rays, ray_rows, points, RAY_ERROR_M)
         sunk = (ground[:, None] + _CLEARANCE_M - points[..., 2]).clip(min=-1)
-        pressed = (sunk > -PENETRATION_M) / PENETRATION_M**2
+        touching = sunk > -np.where(touching, RELEASE_M, PENETRATION_M)
+        pressed = touching / PENETRATION_M**2
         gap = (standing - points[:, _CONTACTS, 2]).clip(min=-1)
         drawn = planted * (abs(gap) < STANDING_REACH_M) / STANDING_ERROR_M**2
-        precision[..., 2, 2] += pressed
+        precision[..., 2, 2] += pressed + (sunk > -APPROACH_M) / (sunk**2 + RELEASE_M**2)
         pull[..., 2] += pressed * sunk
         precision[:, _CONTACTS, 2, 2] += drawn
         pull[:, _CONTACTS, 2] += drawn * gap
@@ -155,7 +162,9 @@ def _solve_chain(same: Floats, following: Floats, damping: Floats, gradient: Flo
     blocks[:, :, :n], blocks[:-1, :, n : 2 * n] = same, following
     band = band.reshape(count * n, 3 * n + 1)[:, : 2 * n]
     band[:, 0] += damping.ravel()
-    return solveh_banded(band.T, gradient.ravel(), lower=True, check_finite=False).reshape(count, n)
+    # BLAS threads gain nothing on blocks this small, and on a busy machine they spin for minutes.
+    with _LIBRARIES.limit(limits=1, user_api="blas"):
+        return solveh_banded(band.T, gradient.ravel(), lower=True, check_finite=False).reshape(count, n)
 
 
 def _last_lift(joints: Floats, points: Floats, ground: Floats, first_is_held: bool) -> Floats:

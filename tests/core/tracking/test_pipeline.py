@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -173,3 +175,9 @@ def test_real_footage_gives_the_same_man_with_and_without_a_woman_in_the_way():
     assert all(len(found) >= 50 for found in multi.tracks)
     man = max(single.tracks, key=lambda found: found.joints[:, [7, 8], 2].min(1).mean())  # he is on a beam
     assert error_m(nearest(multi, man), man) < 0.025
+
+
+def test_two_people_who_enter_shelf_one_behind_the_other_keep_their_ids(tmp_path):
+    subprocess.run([sys.executable, "-B", shared("bench/shelf.py"), tmp_path], check=True)
+    take = track(read_capture(tmp_path / "shelf"))
+    assert [found.time[-1] for found in take.tracks] == pytest.approx([12.0] * 4, abs=0.1)
