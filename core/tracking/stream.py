@@ -7,12 +7,13 @@ and a bounded list of sightings of the floor.
 
 import math
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, norm, unit
 from ..capture import Camera, Detections, View
 from ..errors import InputError
 from ..progress import Progress
@@ -24,8 +25,9 @@ from .footing import Footing, floor_from, footing, on_floor
 from .graphs import groups
 from .identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
 from .inference import Network, load_network
+from .passes import Passes
 from .proportions import measure_build
-from .rays import Rays, best_view_only, lift, on_frames
+from .rays import Rays, lift
 from .refine import Pose
 from .settings import MAX_LOOKAHEAD_S, TrackSettings
 from .solution import Solution, finish
@@ -35,12 +37,18 @@ MAX_FOOTINGS, MAX_BUILDS = 400, 60
 # Size and floor are measured often while someone is new, and seldom once they are known.
 NEW_PROBES, NEW_PROBE_FRAMES, PROBE_FRAMES = 12, 15, 60
 # The network is told the floor or a build only once it is this sure. Even a rough floor beats none.
-SURE_FLOOR_M, SURE_SIZE = 0.08, 0.02
+SURE_FLOOR_M, SURE_SIZE = 0.15, 0.02
+SIZE_DOUBT_PER_M = 1.5  # of the floor's error: seen from head height, the two go together
+MISFIT_PER_SIZE = 100.0  # a skeleton that is 1% off misses the rays by about their own error
+# A body that is this many expected errors from its place slides there, over about so many frames.
+ASTRAY, CATCH_UP_FRAMES = 0.7, 10
 
 
 @dataclass
 class _Person:
-    builds: deque[Build] = field(default_factory=lambda: deque(maxlen=MAX_BUILDS))
+    first_frame: int
+    # For each stretch of the track, the build that it gave and the floor that was assumed for it.
+    builds: dict[int, tuple[Build, float]] = field(default_factory=dict)
     windows: deque[Motion] = field(default_factory=lambda: deque(maxlen=3))
     next_probe: float = -math.inf
     probes: int = 0
@@ -51,9 +59,18 @@ class _Person:
     given: tuple[int, Pose] | None = None  # the last frame given out
     last_seen: Sighting | None = None
 
-    @property
-    def build(self) -> Build:
-        return Build.pooled(self.builds, overlap=3)
+    def stretch(self, now: int) -> int:
+        """Windows of one stretch hold much the same rays, so only the latest of them counts as evidence."""
+        return max(now - self.first_frame - WINDOW_FRAMES + PROBE_FRAMES, 0) // PROBE_FRAMES
+
+    def build(self, floor_height: float) -> Build:
+        """A size that was measured on another floor is that much in doubt."""
+        builds = []
+        for build, assumed in self.builds.values():
+            variance = 1 / build.precision
+            variance[0] += (SIZE_DOUBT_PER_M * (assumed - floor_height)) ** 2
+            builds.append(Build(build.value, 1 / variance))
+        return Build.pooled(builds, overlap=WINDOW_FRAMES / PROBE_FRAMES)
 
 
 class _Stream:
@@ -63,11 +80,12 @@ class _Stream:
             remedy = f"Give 0 to {MAX_LOOKAHEAD_S:g} seconds, or none to use the whole capture"
             raise InputError("lookahead", f"is {lookahead_s:g} s", remedy)
         self.network, self.skip = network, settings.skip
+        self.view = Passes(network, settings.skip).view
         self.lag = int(lookahead_s * RATE_HZ + 1e-6)
         self.hop = min(max(self.lag // 3, 1), 15)
         self.floor_is_given = floor_height is not None
         self.floor = Footing(floor_height or 0.0, 0.0 if self.floor_is_given else math.inf)
-        self.footings: deque[Footing] = deque(maxlen=MAX_FOOTINGS)
+        self.footings: dict[tuple[int, int], Footing] = {}  # by person and stretch
         self.people: dict[int, _Person] = {}
         self.born = 0
         self.now = 0  # the frame of the next step, which sees rays up to its instant
@@ -108,9 +126,7 @@ class _Stream:
         rays, start, due = self.rays[rows], now + 1 - WINDOW_FRAMES, now - self.lag
         self.owner[rows] = owner = self._identify(rays, self.owner[rows], start, due)
         active = {
-            n: self._on_frames(rays[own])
-            for n, own in groups(owner)
-            if rays.frame[own[-1]] >= due - MAX_GAP_FRAMES
+            n: self.view(rays[own]) for n, own in groups(owner) if rays.frame[own[-1]] >= due - MAX_GAP_FRAMES
         }
         self._probe({n: own for n, own in active.items() if self.people[n].next_probe <= now}, start)
         plan = [self._window(self.people[n], own, start) for n, own in active.items()]
@@ -121,7 +137,7 @@ class _Stream:
                 person.windows.clear()
             person.windows.append(answer)
             frames = tracked_frames(own.frame)
-            motion = average(person.windows, frames, person.build)
+            motion = average(person.windows, frames, person.build(self.floor.height))
             person.last_seen = sighting(motion, last=True)
             if ((frames >= due) & (frames < due + self.hop)).any():
                 tracks.append(self._give(number, motion, own, due))
@@ -136,33 +152,35 @@ class _Stream:
         part = motion[np.flatnonzero(motion.frames >= due - goes_on)]
         before = person.given[1] if person.given and goes_on else None
         floor_height = self.floor.height if self.floor.error_m < SURE_FLOOR_M else -1e9
+        # Rays would draw a skeleton that turned out too small towards the camera, so they then count for less.
+        misfit = np.log(np.ptp(person.rest_points[:, 1]) / np.ptp(motion.rest_points[:, 1]))
+        rays = replace(rays, scores=rays.scores / np.float32(np.hypot(1, MISFIT_PER_SIZE * misfit)))
+        drift = np.zeros(3)
+        if before is not None:
+            drift = _astray(before, part) * min(self.hop / CATCH_UP_FRAMES, 1)
+            before = Pose(before.turns, before.pelvis + drift)
         track, pose = finish(number, part, rays, floor_height, person.rest_points, self.skip, before)
         stop = int(np.searchsorted(part.frames, due + self.hop))
         person.given = int(part.frames[stop - 1]), pose[stop - 1 : stop]
-        return track[int(goes_on) : stop]
-
-    def _on_frames(self, rays: Rays) -> Rays:
-        return best_view_only(on_frames(rays)) if "multiview" in self.skip else on_frames(rays)
+        track = track[int(goes_on) : stop]
+        return replace(track, pelvis=track.pelvis - np.linspace(drift, 0, len(track) + 1)[1:])
 
     def _window(self, person: _Person, rays: Rays, start: int, with_build: bool = True) -> Window:
         floor = self.floor.error_m < SURE_FLOOR_M and not person.raised and "floor" not in self.skip
-        sized = with_build and "build" not in self.skip and person.build.precision[0] > SURE_SIZE**-2
-        return Window(
-            rays,
-            start,
-            self.floor.height if floor else None,
-            person.build.value if sized else None,
-            self.now // self.hop % 2 == 1,
-        )
+        build = person.build(self.floor.height) if with_build and "build" not in self.skip else None
+        sure = build.value if build and build.precision[0] > SURE_SIZE**-2 else None
+        return Window(rays, start, self.floor.height if floor else None, sure, self.now // self.hop % 2 == 1)
 
     def _probe(self, people: dict[int, Rays], start: int) -> None:
         """Fit these people with nothing known, for the floor; then with it known, for their build."""
         if not people:
             return
         blind = list(solve_windows(self.network, [Window(own, start) for own in people.values()]))
-        self.footings += [footing(answer, own) for answer, own in zip(blind, people.values(), strict=True)]
+        for (number, own), answer in zip(people.items(), blind, strict=True):
+            key = number, self.people[number].stretch(self.now)
+            _remember(self.footings, key, footing(answer, own), MAX_FOOTINGS)
         if not self.floor_is_given:
-            self.floor = floor_from(self.footings)
+            self.floor = floor_from(list(self.footings.values()))
         for (number, own), answer in zip(people.items(), blind, strict=True):
             self.people[number].raised = bool(
                 on_floor(answer, self.floor.height)[own.frame - start].mean() < 0.5
@@ -170,7 +188,8 @@ class _Stream:
         plan = [self._window(self.people[n], own, start, with_build=False) for n, own in people.items()]
         for (number, own), answer in zip(people.items(), solve_windows(self.network, plan), strict=True):
             person = self.people[number]
-            person.builds.append(answer.build if "build" in self.skip else measure_build(answer, own))
+            build = answer.build if "build" in self.skip else measure_build(answer, own)
+            _remember(person.builds, person.stretch(self.now), (build, self.floor.height), MAX_BUILDS)
             person.probes += 1
             person.next_probe = (
                 self.now + (NEW_PROBE_FRAMES if person.probes < NEW_PROBES else PROBE_FRAMES) - self.hop
@@ -189,17 +208,16 @@ class _Stream:
                     continue
             if rays.frame[rows[0]] < due + self.hop <= rays.frame[rows[-1]] + self.hop:
                 newcomers.append(rows)
-        for rows, number in zip(
-            newcomers, self._name([self._on_frames(rays[r]) for r in newcomers], start), strict=True
-        ):
+        names = self._name([self.view(rays[rows]) for rows in newcomers], start)
+        for rows, number in zip(newcomers, names, strict=True):
             owner[rows] = number
         return owner
 
     def _name(self, newcomers: Sequence[Rays], start: int) -> list[int]:
         numbers: dict[int, int] = {}
-        known = [(n, p.last_seen, p.build) for n, p in self.people.items() if p.last_seen]
+        known = [(n, p.last_seen, p.build(self.floor.height)) for n, p in self.people.items() if p.last_seen]
         if newcomers and known and "reidentification" not in self.skip:
-            plan = [self._window(_Person(), own, start, with_build=False) for own in newcomers]
+            plan = [self._window(_Person(start), own, start, with_build=False) for own in newcomers]
             answers = list(solve_windows(self.network, plan))
             firsts = [
                 sighting(a[tracked_frames(own.frame) - start], last=False)
@@ -210,9 +228,22 @@ class _Stream:
             numbers = {int(new): lost[old] for old, new in zip(*pairs, strict=True)}
         for index in range(len(newcomers)):
             if index not in numbers:
-                numbers[index], self.people[self.born] = self.born, _Person()
+                numbers[index], self.people[self.born] = self.born, _Person(int(newcomers[index].frame[0]))
                 self.born += 1
         return [numbers[index] for index in range(len(newcomers))]
+
+
+def _astray(given: Pose, motion: Motion) -> Floats:
+    """[3] the level step from a frame that was given out to near where `motion` now has it. Without it, a
+    planted foot would hold an early, wrong guess of the place for as long as the person stands."""
+    step = (motion.pelvis[0] - given.pelvis[0]) * (1, 1, 0)
+    return unit(step) * max(norm(step) - ASTRAY * motion.pelvis_error_m[0], 0)
+
+
+def _remember(store: dict[Any, Any], key: Hashable, value: object, most: int) -> None:
+    store[key] = value
+    if len(store) > most:
+        del store[next(iter(store))]
 
 
 def solve_causally(
