@@ -14,7 +14,7 @@ from .fit import Build, Motion, Window, average, cut, solve_windows, tracked_fra
 from .footing import Footing, footing, on_floor
 from .inference import Network
 from .proportions import measure_build
-from .rays import Rays, best_view_only, on_frames
+from .rays import Rays
 
 SURVEY_STRIDE, FINAL_STRIDE = 60, 42  # frames between windows
 # A person whose size is this sure before the floor is known has nothing to gain from it.
@@ -37,10 +37,6 @@ class Acquaintance(NamedTuple):
 class Passes:
     network: Network
     skip: frozenset[str]
-
-    def view(self, rays: Rays) -> Rays:
-        """One person's rays as the network is given them."""
-        return best_view_only(on_frames(rays)) if "multiview" in self.skip else on_frames(rays)
 
     def survey(self, people: Sequence[Rays], progress: Progress) -> tuple[list[Motion], list[Footing]]:
         """With nothing known."""

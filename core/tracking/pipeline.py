@@ -12,7 +12,7 @@ from .graphs import groups
 from .identity import reidentify, rematch
 from .inference import load_network
 from .passes import Acquaintance, Passes
-from .rays import Rays, lift
+from .rays import Rays, for_network, lift
 from .settings import TrackSettings
 from .solution import Solution, finish
 from .stream import solve_causally
@@ -57,7 +57,7 @@ def _solve(rays: Rays, fit: Passes, floor_height: float | None, progress: Progre
     tracks = list[Track]()
     shares = 0.35 + 0.65 * np.cumsum([0, *np.bincount(owner[owner >= 0])]) / max((owner >= 0).sum(), 1)
     for (number, rows), person in zip(groups(owner), people, strict=True):
-        own, middle = fit.view(rays[rows]), 0.35 * shares[number] + 0.65 * shares[number + 1]
+        own, middle = for_network(rays[rows], fit.skip), 0.35 * shares[number] + 0.65 * shares[number + 1]
         motion = fit.final(own, person, floor_height, part(progress, shares[number], middle))
         progress("Refining", middle)
         tracks.append(finish(number, motion, own, floor_height, shod(motion, own, floor_height), fit.skip)[0])
@@ -71,7 +71,7 @@ def _get_acquainted(
 
     A first look finds the floor. A second, with the floor known, finds each person's size.
     """
-    pieces = [fit.view(rays[rows]) for _, rows in groups(owner)]
+    pieces = [for_network(rays[rows], fit.skip) for _, rows in groups(owner)]
     motions, footings = fit.survey(pieces, part(progress, 0.0, 0.5))
     if floor_height is None:
         floor_height = floor_from(footings).height

@@ -98,6 +98,11 @@ def lift(views: Sequence[View], start_s: float, moving: bool = True) -> tuple[Ra
     return rays[rows], rows
 
 
+def for_network(rays: Rays, skip: frozenset[str]) -> Rays:
+    """One person's rays as the network is given them, with the stages in `skip` switched off."""
+    return best_view_only(on_frames(rays)) if "multiview" in skip else on_frames(rays)
+
+
 def on_frames(rays: Rays) -> Rays:
     """One person's rays at the instants of the network's frames, with at most one row a camera and frame.
 

@@ -25,9 +25,8 @@ from .footing import Footing, floor_from, footing, on_floor
 from .graphs import groups
 from .identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
 from .inference import Network, load_network
-from .passes import Passes
 from .proportions import measure_build
-from .rays import Rays, lift
+from .rays import Rays, for_network, lift
 from .refine import Pose
 from .settings import MAX_LOOKAHEAD_S, TrackSettings
 from .solution import Solution, finish
@@ -80,7 +79,6 @@ class _Stream:
             remedy = f"Give 0 to {MAX_LOOKAHEAD_S:g} seconds, or none to use the whole capture"
             raise InputError("lookahead", f"is {lookahead_s:g} s", remedy)
         self.network, self.skip = network, settings.skip
-        self.view = Passes(network, settings.skip).view
         self.lag = int(lookahead_s * RATE_HZ + 1e-6)
         self.hop = min(max(self.lag // 3, 1), 15)
         self.floor_is_given = floor_height is not None
@@ -126,7 +124,9 @@ class _Stream:
         rays, start, due = self.rays[rows], now + 1 - WINDOW_FRAMES, now - self.lag
         self.owner[rows] = owner = self._identify(rays, self.owner[rows], start, due)
         active = {
-            n: self.view(rays[own]) for n, own in groups(owner) if rays.frame[own[-1]] >= due - MAX_GAP_FRAMES
+            n: for_network(rays[own], self.skip)
+            for n, own in groups(owner)
+            if rays.frame[own[-1]] >= due - MAX_GAP_FRAMES
         }
         self._probe({n: own for n, own in active.items() if self.people[n].next_probe <= now}, start)
         plan = [self._window(self.people[n], own, start) for n, own in active.items()]
@@ -152,7 +152,7 @@ class _Stream:
         part = motion[np.flatnonzero(motion.frames >= due - goes_on)]
         before = person.given[1] if person.given and goes_on else None
         floor_height = self.floor.height if self.floor.error_m < SURE_FLOOR_M else -1e9
-        # Rays would draw a skeleton that turned out too small towards the camera, so they then count for less.
+        # Rays would draw a skeleton that proved too small towards the camera, so they then count for less.
         misfit = np.log(np.ptp(person.rest_points[:, 1]) / np.ptp(motion.rest_points[:, 1]))
         rays = replace(rays, scores=rays.scores / np.float32(np.hypot(1, MISFIT_PER_SIZE * misfit)))
         drift = np.zeros(3)
@@ -208,7 +208,7 @@ class _Stream:
                     continue
             if rays.frame[rows[0]] < due + self.hop <= rays.frame[rows[-1]] + self.hop:
                 newcomers.append(rows)
-        names = self._name([self.view(rays[rows]) for rows in newcomers], start)
+        names = self._name([for_network(rays[rows], self.skip) for rows in newcomers], start)
         for rows, number in zip(newcomers, names, strict=True):
             owner[rows] = number
         return owner

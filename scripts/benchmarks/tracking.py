@@ -32,7 +32,7 @@ def ring(count):
 def growth(bench):
     def timed(people, seconds, cameras):
         capture = film(walking_take(people, seconds).tracks, ring(cameras))[0]
-        size = f"{seconds} s, {people} people, {cameras} cameras"
+        size = f"{seconds} s, {people} {'people' if people > 1 else 'person'}, {cameras} cameras"
         return bench.time("Track", "Python", size, lambda: track(capture), repeats=2)
 
     base = timed(1, 12, 4)
@@ -42,7 +42,6 @@ def growth(bench):
 
 
 def run(bench):
-    bench.command("Help", "", "--help", repeats=3)
     growth(bench)
     scripts, scenes, out = bench.shared("bench"), bench.folder / "scenes", bench.folder / "out.npz"
 
