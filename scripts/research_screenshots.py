@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import bpy
+import numpy as np
 
 ROOT = Path(__file__).parents[1]
 sys.path.append(str(ROOT / "tests/support"))
@@ -16,7 +17,7 @@ sys.path.append(str(ROOT / "tests/support"))
 import window  # noqa: E402
 
 CAPTURE, TRUTH = sys.argv[sys.argv.index("--") + 1 :]
-RANGE = 120, 180  # the frames around the failure
+RANGE, WORST = (91, 141), 113  # the frames around the failure, and its worst
 INSPECT = "LAMP_MOCAP_PT_inspect"
 operators = bpy.ops.lamp_mocap
 
@@ -34,13 +35,7 @@ def drag(x, y, rise):
 
 
 def picture(name):
-    """Of the viewport and the timeline."""
-    import cv2
-
-    yield 2
-    yield from window.screenshot(whole := Path(bpy.app.tempdir, "screen.png"))
-    part = cv2.imread(str(whole))[28:-28, : window.viewport().width]
-    cv2.imwrite(str(ROOT / f"docs/images/research-{name}.jpg"), part, [cv2.IMWRITE_JPEG_QUALITY, 72])
+    yield from window.picture(ROOT / f"docs/images/research-{name}.jpg")
 
 
 def inspection():
@@ -54,6 +49,9 @@ def choose(index):
 
 def describe(title):
     print(title, {track.person: track.time[[0, -1]].round(2).tolist() for track in inspection().take.tracks})
+    time = [(WORST - 1) / 25]
+    a, b = (track.at(np.array(time)).pelvis[0] for track in inspection().take.tracks[2:4])
+    print(f"  Persons 2 and 3 are {np.linalg.norm(a - b):.2f} m apart in frame {WORST}.")
     for finding in inspection().findings[:6]:
         print(f"  {finding.title}: {finding.where}, {finding.symptom}. {finding.evidence}")
 
@@ -71,7 +69,8 @@ def steps():
     describe("Tracked")
     show, original = scene.lamp_mocap_shown, scene.lamp_mocap.take
     show.rays = show.trails = show.strips = True
-    choose([finding.cause for finding in inspection().findings].index("close_pass"))
+    choose([finding.start < WORST / 25 < finding.end for finding in inspection().findings].index(True))
+    scene.frame_set(WORST)
     yield from picture("find")
     show.picture = show.only_active = True
     yield from picture("cameras")
@@ -79,6 +78,7 @@ def steps():
     show.picture = show.only_active = show.rays = show.error = False
     kept = original.lamp_mocap_study
     kept.first_frame, kept.last_frame = RANGE
+    yield from window.press(operators.exclude, camera="cam3", what="RANGE")
     yield from window.press(operators.solve_again)
     describe("Solved again")
     layers = bpy.context.view_layer.layer_collection.children

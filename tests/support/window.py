@@ -152,3 +152,12 @@ def screenshot(path, sidebar_only=False):
         top = main_window().height - bar.y - bar.height
         command += ["--autoselect", f"{bar.x},{top},{bar.width},{bar.height}"]
     subprocess.run([*command, str(path)], check=True)
+
+
+def picture(path):
+    """A .jpg of the viewport and the timeline, for the docs."""
+    import cv2
+
+    yield 2
+    yield from screenshot(whole := Path(bpy.app.tempdir, "screen.png"))
+    cv2.imwrite(str(path), cv2.imread(str(whole))[28:-28, : viewport().width], [cv2.IMWRITE_JPEG_QUALITY, 72])

@@ -1,0 +1,97 @@
+"""Follow the guides for animators and for synthetic data in a real window, and take the animators' pictures.
+
+    blender --enable-event-simulate --python scripts/check_guides.py -- CHARACTER_FILE PICTURES
+
+It expects a 1600 by 1000 screen. See tests/support/window.py for how Blender finds the package.
+"""
+
+import sys
+from pathlib import Path
+
+import bpy
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
+import window
+
+CHARACTER, PICTURES = map(Path, sys.argv[sys.argv.index("--") + 1 :])
+SCRATCH = Path(bpy.app.tempdir)
+operators = bpy.ops.lamp_mocap
+
+
+def show_only(*panels):
+    wanted = {f"LAMP_MOCAP_PT_{name}" for name in panels}
+    others = {name for name in dir(bpy.types) if name.startswith("LAMP_MOCAP_PT")} - wanted
+    yield from window.open_sidebar(expand=wanted, collapse=others)
+
+
+def choose(operator, **properties):
+    """As a button does, once its file browser has been answered."""
+    with window.in_viewport():
+        assert operator("EXEC_DEFAULT", True, **properties) != {"CANCELLED"}
+    yield from window.wait()
+
+
+def look_at(spot):
+    view = window.viewport().spaces.active.region_3d
+    view.view_location, view.view_distance = (*spot[:2], spot[2] + 0.8), 4.5
+
+
+def marked():
+    return len(bpy.context.scene.timeline_markers)
+
+
+def animators():
+    bpy.context.scene.render.fps = 30
+    yield from show_only("flags", "clean_up", "retarget", "export")
+    yield from window.heighten_timeline()
+    yield from window.press(operators.load_demo)
+    assert (before := marked())
+    flags = bpy.context.scene.lamp_mocap.take.lamp_mocap_flags
+    while flags.index < 0 or flags.entries[flags.index].kind != "sliding":
+        yield from window.press(operators.next_flag)
+    look_at(flags.entries[flags.index].spot)
+    yield from window.picture(PICTURES / "animators-flags.jpg")
+
+    yield from window.press(operators.clean_up)
+    assert marked() < before
+    yield from window.picture(PICTURES / "animators-clean.jpg")
+
+    yield from choose(operators.import_character, filepath=str(CHARACTER))
+    yield from window.press(operators.retarget)
+    yield from window.press(operators.clean_up)
+    character = bpy.context.view_layer.objects.active
+    look_at((character.matrix_world @ character.pose.bones[0].head)[:])
+    window.viewport().spaces.active.overlay.show_bones = False
+    yield from window.picture(PICTURES / "animators-character.jpg")
+    for kind, name in (("UNREAL", "hero.fbx"), ("GLTF", "hero.glb")):
+        yield from choose(operators.export, format=kind, filepath=str(SCRATCH / name))
+        assert (SCRATCH / name).stat().st_size > 100_000
+
+
+def synthetic_data():
+    bpy.ops.wm.read_homefile()
+    yield 1
+    yield from show_only("synth", "synth_design")
+    scene, output = bpy.context.scene, SCRATCH / "set 1"
+    settings = scene.lamp_mocap_synth
+    settings.rig, settings.output = "studio", str(output)
+    settings.seconds, settings.fps, settings.people = 2, 10, 2
+    yield from window.press(operators.add_rig)
+    yield from window.press(operators.show_coverage)
+    yield from choose(operators.save_rig, directory=str(SCRATCH / "my-rig"))
+    assert (SCRATCH / "my-rig/capture.toml").exists()
+    yield from window.press(operators.synthesize)
+    assert (output / "contact-sheet.jpg").exists()
+    scene.lamp_mocap.redetect = True
+    yield from window.press(operators.track)
+    takes = window.module("addon.takes")
+    assert len(takes.members(scene.lamp_mocap.take, takes.PERSON)) == 2
+
+
+def steps():
+    yield from animators()
+    yield from synthetic_data()
+    print("Both guides were followed to the end.")
+
+
+window.run(steps())
