@@ -1,5 +1,6 @@
 """Names for arrays, and the few vector helpers that every package needs."""
 
+import itertools
 import sys
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -50,3 +51,9 @@ def cross(a: AnyArray, b: AnyArray) -> AnyArray:
 def runs(mask: Bools) -> Ints:
     """[R, 2] start and stop (exclusive) of each run of True in a 1D mask."""
     return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def spans_between(breaks: Bools) -> list[slice]:
+    """The slices of N rows that are left when those of the N - 1 steps between them in `breaks` are cut."""
+    cuts = [0, *(np.flatnonzero(breaks) + 1).tolist(), len(breaks) + 1]
+    return [slice(start, stop) for start, stop in itertools.pairwise(cuts)]

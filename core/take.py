@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .arrays import Bools, Floats, Ints
+from .arrays import Bools, Floats, Ints, spans_between
 from .body.kinematics import posed_points, turns_from_poses
 from .body.skeleton import COCO, JOINTS, KEYPOINT_POINTS
 from .capture import View
@@ -77,8 +77,7 @@ class Track:
 
     def spans(self) -> list[slice]:
         """The runs of rows with no gap in them."""
-        cuts = [0, *(np.flatnonzero(np.diff(self.time) > GAP_STEPS * self.step_s) + 1).tolist(), len(self)]
-        return [slice(cuts[i], cuts[i + 1]) for i in range(len(cuts) - 1)]
+        return spans_between(np.diff(self.time) > GAP_STEPS * self.step_s)
 
     def covers(self, time: Floats) -> Bools:
         """Whether the person is tracked at each time."""

@@ -18,7 +18,7 @@ _POINTS = {
     "middle_toe": (0.13, 1.42),
     "toe_tip": (-0.22, 1.53),
 }
-SOLE_NAMES, _OUTLINE = tuple(_POINTS), np.array(list(_POINTS.values()))
+_OUTLINE = np.array(list(_POINTS.values()))
 # [2, K]: the joint that carries each point of the left and of the right sole.
 SOLE_CARRIERS = np.array([np.where(_OUTLINE[:, 1] > 1, foot, ankle) for _, _, ankle, foot in LEGS])
 _MIRRORED = mirrored(POINT_NAMES)

@@ -71,8 +71,7 @@ def _lens_for(footage: Footage, is_guess: bool, notes: list[str]) -> Lens:
             footage.path, sizes, "Use a calibration made at the size and orientation of the footage"
         )
     notes.append(f"{footage.path.name} {sizes}, so the lens is scaled to match.")
-    (fx, fy), (cx, cy) = (scale * lens.focal).tolist(), (scale * np.add(lens.center, 0.5) - 0.5).tolist()
-    return replace(lens, size=footage.size, focal=(fx, fy), center=(cx, cy))
+    return lens.resized(footage.size)
 
 
 def _retimed(camera: Camera, video: Video) -> Camera:

@@ -4,7 +4,7 @@ Every model bends a radius by a polynomial. For a pinhole that radius is the tan
 axis; for a fisheye it is the angle itself, so rays at and past 90 degrees need no special case.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,6 +39,12 @@ class Lens:
         """The angle from the axis beyond which the model folds back on itself and means nothing."""
         radius = self._radial_table[0][-1]
         return float(radius if self.is_fisheye else np.arctan(radius))
+
+    def resized(self, size: tuple[int, int]) -> "Lens":
+        """The lens of the same images, stretched to `size`."""
+        scale = np.divide(size, self.size)
+        (fx, fy), (cx, cy) = (scale * self.focal).tolist(), (scale * np.add(self.center, 0.5) - 0.5).tolist()
+        return replace(self, size=size, focal=(fx, fy), center=(cx, cy))
 
     def project(self, points_cam: Floats) -> Floats:
         """Pixels [..., 2] of points [..., 3]; NaN beyond `max_angle`. They may lie outside the image."""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Floats, norm
+from ..arrays import Floats, norm, spans_between
 from ..body.kinematics import posed_points
 from ..body.skeleton import ANCESTRY, CONTACT_JOINTS, JOINTS, LEGS, PARENTS
 from ..body.soles import SOLE_CARRIERS, rest_soles
@@ -105,9 +105,7 @@ class Figure:
 
     def spans(self) -> list[slice]:
         """The runs of rows with no gap and no root jump in them."""
-        breaks = (np.diff(self.time) > GAP_STEPS * self.step_s) | (self.jumps > 0)
-        cuts = [0, *(np.flatnonzero(breaks) + 1).tolist(), len(self)]
-        return [slice(cuts[i], cuts[i + 1]) for i in range(len(cuts) - 1)]
+        return spans_between((np.diff(self.time) > GAP_STEPS * self.step_s) | (self.jumps > 0))
 
     def reposed(self, turns: Floats, pelvis: Floats) -> "Figure":
         """The figure with other global rotations and another path. Each bone keeps its length."""

@@ -78,10 +78,8 @@ def _read_clip(path: Path) -> Take:
 def _scaled(camera: Camera, recipe: Recipe) -> Lens:
     lens = camera.lens
     if recipe.scale != 1:
-        (width, height), (fx, fy), (cx, cy), scale = lens.size, lens.focal, lens.center, recipe.scale
-        size = max(round(width * scale), 1), max(round(height * scale), 1)
-        center = (cx + 0.5) * scale - 0.5, (cy + 0.5) * scale - 0.5
-        lens = replace(lens, size=size, focal=(fx * scale, fy * scale), center=center)
+        width, height = (max(round(side * recipe.scale), 1) for side in lens.size)
+        lens = lens.resized((width, height))
     if recipe.has_images and lens.size[0] * lens.size[1] > MAX_IMAGE_PIXELS:
         cause = f"camera {camera.name!r} has over {MAX_IMAGE_PIXELS:,} pixels"
         raise InputError(recipe.rig, cause, "Make the images smaller with --scale")
