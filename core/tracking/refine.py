@@ -39,7 +39,7 @@ PRIOR_OUTLIER = 2.0  # in those expected errors: beyond that, the network gives 
 POSE_MEMORY_FRAMES, PLACE_MEMORY_FRAMES = 5.0, 10.0  # corrections change over about this many frames
 CALM_FRAMES = 1.4  # the network's own flicker is smoothed by a Gaussian of this width
 LOCK_M = 0.0007  # a planted joint's step from frame to frame
-PLANTED = 0.5  # the contact probability above which a foot is locked
+PLANTED = 0.25  # a foot is locked above this probability of contact: a wrong lock shows less than a slide
 STANDING_ERROR_M, STANDING_REACH_M = 0.012, 0.04  # planted feet this near the floor are drawn to it
 PENETRATION_M, JOINT_CLEARANCE_M = 0.0005, 0.012
 # Two things keep points from hopping in and out of the floor between iterations: one that touches it is let
