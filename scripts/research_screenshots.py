@@ -78,7 +78,7 @@ def steps():
     show.picture = show.only_active = show.rays = show.error = False
     kept = original.lamp_mocap_study
     kept.first_frame, kept.last_frame = RANGE
-    yield from window.press(operators.exclude, camera="cam3", what="RANGE")
+    yield from window.press(operators.exclude, camera="cam0", what="RANGE")
     yield from window.press(operators.solve_again)
     describe("Solved again")
     layers = bpy.context.view_layer.layer_collection.children
