@@ -155,7 +155,7 @@ class _Stream:
         # Rays would draw a skeleton that proved too small towards the camera, so they then count for less.
         misfit = np.log(np.ptp(person.rest_points[:, 1]) / np.ptp(motion.rest_points[:, 1]))
         rays = replace(rays, scores=rays.scores / np.float32(np.hypot(1, MISFIT_PER_SIZE * misfit)))
-        drift = np.zeros(3)
+        drift: Floats = np.zeros(3)
         if before is not None:
             drift = _astray(before, part) * min(self.hop / CATCH_UP_FRAMES, 1)
             before = Pose(before.turns, before.pelvis + drift)
