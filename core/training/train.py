@@ -91,6 +91,8 @@ def train(settings: TrainSettings, out: Path, progress: Progress = silent) -> No
         write_onnx(network.state_dict(), network.size, out)
         checkpoint_path(out).unlink(missing_ok=True)
     if distributed.is_initialized():
+        # A process that exits straight after an exchange can abort, and torchrun then kills the one writing.
+        distributed.barrier()
         distributed.destroy_process_group()
 
 
