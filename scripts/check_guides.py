@@ -18,12 +18,6 @@ SCRATCH = Path(bpy.app.tempdir)
 operators = bpy.ops.lamp_mocap
 
 
-def show_only(*panels):
-    wanted = {f"LAMP_MOCAP_PT_{name}" for name in panels}
-    others = {name for name in dir(bpy.types) if name.startswith("LAMP_MOCAP_PT")} - wanted
-    yield from window.open_sidebar(expand=wanted, collapse=others)
-
-
 def choose(operator, **properties):
     """As a button does, once its file browser has been answered."""
     with window.in_viewport():
@@ -42,7 +36,7 @@ def marked():
 
 def animators():
     bpy.context.scene.render.fps = 30
-    yield from show_only("flags", "clean_up", "retarget", "export")
+    yield from window.show_only("flags", "clean_up", "retarget", "export")
     yield from window.heighten_timeline()
     yield from window.press(operators.load_demo)
     assert (before := marked())
@@ -71,7 +65,7 @@ def animators():
 def synthetic_data():
     bpy.ops.wm.read_homefile()
     yield 1
-    yield from show_only("synth", "synth_design")
+    yield from window.show_only("synth", "synth_design")
     scene, output = bpy.context.scene, SCRATCH / "set 1"
     settings = scene.lamp_mocap_synth
     settings.rig, settings.output = "studio", str(output)

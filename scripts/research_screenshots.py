@@ -18,20 +18,7 @@ import window  # noqa: E402
 
 CAPTURE, TRUTH = sys.argv[sys.argv.index("--") + 1 :]
 RANGE, WORST = (91, 141), 113  # the frames around the failure, and its worst
-INSPECT = "LAMP_MOCAP_PT_inspect"
 operators = bpy.ops.lamp_mocap
-
-
-def drag(x, y, rise):
-    moves = [("MOUSEMOVE", "NOTHING", 0)] * 2 + [("LEFTMOUSE", "PRESS", 0)]
-    moves += [
-        ("MOUSEMOVE", "NOTHING", rise // 2),
-        ("MOUSEMOVE", "NOTHING", rise),
-        ("LEFTMOUSE", "RELEASE", rise),
-    ]
-    for name, value, up in moves:
-        window.main_window().event_simulate(name, value, x=x, y=y + up)
-        yield 0.3
 
 
 def picture(name):
@@ -57,11 +44,8 @@ def describe(title):
 
 
 def steps():
-    others = [name for name in dir(bpy.types) if name.startswith("LAMP_MOCAP_PT")]
-    wanted = [INSPECT, f"{INSPECT}_again"]
-    yield from window.open_sidebar(expand=wanted, collapse=set(others) - set(wanted))
-    timeline = next(area for area in window.main_window().screen.areas if area.type == "DOPESHEET_EDITOR")
-    yield from drag(timeline.x + 300, timeline.y + timeline.height + 1, 150)
+    yield from window.show_only("inspect", "inspect_again")
+    yield from window.heighten_timeline(150)
     scene = bpy.context.scene
     scene.render.fps, scene.lamp_mocap.capture = 25, CAPTURE
     yield from window.press(operators.track)

@@ -214,9 +214,11 @@ class _Stream:
         return owner
 
     def _name(self, newcomers: Sequence[Rays], start: int) -> list[int]:
+        if not newcomers:
+            return []
         numbers: dict[int, int] = {}
         known = [(n, p.last_seen, p.build(self.floor.height)) for n, p in self.people.items() if p.last_seen]
-        if newcomers and known and "reidentification" not in self.skip:
+        if known and "reidentification" not in self.skip:
             plan = [self._window(_Person(start), own, start, with_build=False) for own in newcomers]
             answers = list(solve_windows(self.network, plan))
             firsts = [

@@ -83,6 +83,13 @@ def open_sidebar(expand=(), collapse=()):
     yield 0.5
 
 
+def show_only(*panels):
+    """Show the tab with only these panels open, named without their prefix: show_only("flags")."""
+    wanted = {f"LAMP_MOCAP_PT_{name}" for name in panels}
+    others = {name for name in dir(bpy.types) if name.startswith("LAMP_MOCAP_PT")} - wanted
+    yield from open_sidebar(expand=wanted, collapse=others)
+
+
 def _set_open(states):
     """A panel's first state is all that Python can set, so all are registered again."""
     panels = [getattr(bpy.types, name) for name in dir(bpy.types) if name.startswith("LAMP_MOCAP_PT")]
