@@ -38,7 +38,7 @@ def poses_from_turns(turns: Floats) -> Floats:
 def posed_points(rest_points: AnyArray, turns: AnyArray, pelvis: AnyArray) -> AnyArray:
     """World joints and markers [..., 35, 3] of rest points [..., 35, 3] with the pelvis at [..., 3]."""
     bones = rotate(turns[..., _CARRIERS, :, :], rest_points - rest_points[..., _CARRIERS, :])
-    return pelvis[..., None, :] + like(ANCESTRY, bones) @ bones
+    return pelvis[..., None, :] + (bones.swapaxes(-1, -2) @ like(ANCESTRY.T, bones)).swapaxes(-1, -2)
 
 
 def rest_from_posed(points: Floats, turns: Floats) -> Floats:

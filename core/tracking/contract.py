@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..arrays import AnyArray
 
-VERSION = 1  # stored in a weights file
+VERSION = 2  # stored in a weights file. Version 1 took no draft
 RATE_HZ = 30
 WINDOW_FRAMES = 120
 
@@ -28,6 +28,8 @@ class NetworkInput(NamedTuple):
 
 
 class NetworkOutput(NamedTuple):
+    """An answer. It can be given back as a draft, with frames far from any ray held at the nearest pose."""
+
     turns: AnyArray  # [B, T, 24, 3, 3] global rotations
     pelvis: AnyArray  # [B, T, 3]
     contact_logits: AnyArray  # [B, T, 4]
@@ -35,3 +37,7 @@ class NetworkOutput(NamedTuple):
     log_keypoint_error: AnyArray  # [B, T, 21] the same, with the hips aligned
     fitted_build: AnyArray  # [B, 14]
     log_build_error: AnyArray  # [B, 14]
+
+
+# The graph's other inputs: whether there is a draft, and its fields.
+HAS_DRAFT, DRAFT_NAMES = "has_draft", tuple(f"draft_{name}" for name in NetworkOutput._fields)

@@ -8,22 +8,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit, logit
 
 from ..arrays import Floats, Ints
 from ..body.kinematics import posed_points
-from ..body.skeleton import (
-    BUILD_NAMES,
-    CONTACT_NAMES,
-    JOINT_NAMES,
-    KEYPOINT_NAMES,
-    KEYPOINTS,
-    mirrored,
-    rest_from_build,
-)
+from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
 from ..geometry.rotations import matrix_from_axes
 from ..progress import Progress, silent
 from .contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .inference import Network
+from .mirror import mirror_input, mirror_output
 from .rays import Rays
 
 MAX_GAP_FRAMES = 15  # a person who is unseen for longer has a gap; a shorter blink is filled
@@ -31,8 +25,9 @@ SPLIT_FRAMES = 60  # windows do not reach across a longer gap
 MAX_THREADS = 8
 # Frames near a window's edge have context on one side only.
 _TAPER = np.sin(np.pi * (np.arange(WINDOW_FRAMES) + 0.5) / WINDOW_FRAMES).astype(np.float32) ** 2 + 1e-3
-_MIRROR = np.array([-1, 1, 1], np.float32)
-_TWIN_JOINTS, _TWIN_KEYPOINTS = mirrored(JOINT_NAMES), mirrored(KEYPOINT_NAMES)
+_AVERAGED = ("turns", "pelvis", "contacts", "pelvis_error_m", "keypoint_error_m")
+# The network gives mean absolute errors; a normal distribution's variance is this many times their square.
+_VARIANCE_PER_ERROR = np.pi / 2
 
 
 @dataclass(frozen=True)
@@ -43,8 +38,8 @@ class Window:
     start: int
     floor_height: float | None = None
     build: Floats | None = None
-    # The network errs differently on the scene's mirror image, so averaging both kinds cancels some error.
     mirrored: bool = False
+    draft: "Motion | None" = None  # an earlier answer to start from
 
 
 @dataclass(frozen=True)
@@ -75,9 +70,20 @@ class Motion:
     build: Build
 
     def __getitem__(self, rows: Ints | slice) -> "Motion":
-        columns = (self.turns, self.pelvis, self.contacts, self.pelvis_error_m, self.keypoint_error_m)
-        turns, pelvis, contacts, pelvis_error, keypoint_error = (column[rows] for column in columns)
-        return Motion(self.frames[rows], turns, pelvis, contacts, pelvis_error, keypoint_error, self.build)
+        return replace(self, **{name: getattr(self, name)[rows] for name in ("frames", *_AVERAGED)})
+
+    @staticmethod
+    def join(parts: Sequence["Motion"]) -> "Motion":
+        """One person's pieces, with their builds pooled. Where they overlap, the longest is taken."""
+        parts = sorted(parts, key=lambda part: -len(part.frames))
+        frames, rows = np.unique(np.concatenate([part.frames for part in parts]), return_index=True)
+        columns = {name: np.concatenate([getattr(part, name) for part in parts])[rows] for name in _AVERAGED}
+        return Motion(frames, build=Build.pooled([part.build for part in parts]), **columns)
+
+    def nearest(self, frames: Ints) -> Ints:
+        """The row that is nearest in time to each of `frames`."""
+        at = np.searchsorted(self.frames, frames).clip(max=len(self.frames) - 1)
+        return at - ((at > 0) & (frames - self.frames[at - 1] < self.frames[at] - frames))
 
     @cached_property
     def rest_points(self) -> Floats:
@@ -125,23 +131,6 @@ def solve_windows(
 
 
 def _solve(network: Network, window: Window) -> Motion:
-    if window.mirrored:
-        rays = window.rays
-        directions = rays.directions[:, _TWIN_KEYPOINTS] * _MIRROR
-        rays = replace(
-            rays,
-            origins=rays.origins * _MIRROR,
-            directions=directions,
-            scores=rays.scores[:, _TWIN_KEYPOINTS],
-        )
-        image = _solve(network, replace(window, rays=rays, mirrored=False))
-        return replace(
-            image,
-            turns=image.turns[:, _TWIN_JOINTS] * np.outer(_MIRROR, _MIRROR),
-            pelvis=image.pelvis * _MIRROR,
-            contacts=image.contacts[:, mirrored(CONTACT_NAMES)],
-            keypoint_error_m=image.keypoint_error_m[:, _TWIN_KEYPOINTS],
-        )
     rays, frames = window.rays, window.start + np.arange(WINDOW_FRAMES)
     cameras, slot = np.unique(rays.camera, return_inverse=True)
     at = (0, rays.frame - window.start, slot)
@@ -153,27 +142,41 @@ def _solve(network: Network, window: Window) -> Motion:
     origins[at], directions[at], scores[at] = rays.origins - center, rays.directions, rays.scores
     floor = [0, 0] if window.floor_height is None else [window.floor_height - center[2], 1]
     build = np.zeros(len(BUILD_NAMES) + 1) if window.build is None else [*window.build, 1]
-    answer = NetworkOutput(
-        *(x[0] for x in network(NetworkInput(origins, directions, scores, [floor], [build])))
+    given = NetworkInput(origins, directions, scores, [floor], [build])
+    draft = _as_output(window.draft[window.draft.nearest(frames)], center) if window.draft else None
+    if window.mirrored:
+        answer = mirror_output(network(mirror_input(given), draft and mirror_output(draft)))
+    else:
+        answer = network(given, draft)
+    return _as_motion(NetworkOutput(*(x[0] for x in answer)), frames, center)
+
+
+def _as_output(motion: Motion, center: Floats) -> NetworkOutput:
+    columns = (
+        *(motion.turns, motion.pelvis - center, logit(motion.contacts.clip(1e-4, 1 - 1e-4))),
+        *(np.log(motion.pelvis_error_m), np.log(motion.keypoint_error_m)),
+        *(motion.build.value, -np.log(_VARIANCE_PER_ERROR * motion.build.precision) / 2),
     )
+    return NetworkOutput(*(column[None] for column in columns))
+
+
+def _as_motion(answer: NetworkOutput, frames: Ints, center: Floats) -> Motion:
     return Motion(
         frames,
         answer.turns,
         answer.pelvis + center,
-        0.5 + 0.5 * np.tanh(answer.contact_logits / 2),
+        expit(answer.contact_logits),
         np.exp(answer.log_pelvis_error),
         np.exp(answer.log_keypoint_error),
-        # The network gives mean absolute errors; a normal distribution's variance is pi / 2 of their square.
-        Build(answer.fitted_build, 2 / np.pi * np.exp(-2 * answer.log_build_error)),
+        Build(answer.fitted_build, np.exp(-2 * answer.log_build_error) / _VARIANCE_PER_ERROR),
     )
 
 
 def average(windows: Iterable[Motion], frames: Ints, build: Build) -> Motion:
     """The windows' mean at `frames`, each weighted by how sure it is."""
-    names = ("turns", "pelvis", "contacts", "pelvis_error_m", "keypoint_error_m")
     sums, total = list[Floats](), np.zeros(len(frames), np.float32)
     for window in windows:
-        columns = [getattr(window, name) for name in names]
+        columns = [getattr(window, name) for name in _AVERAGED]
         sums = sums or [np.zeros((len(frames), *column.shape[1:]), column.dtype) for column in columns]
         rows = slice(*np.searchsorted(frames, [window.frames[0], window.frames[-1] + 1]))
         inside = frames[rows] - window.frames[0]

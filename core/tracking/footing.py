@@ -50,7 +50,8 @@ def shod(motion: Motion, rays: Rays, floor_height: float) -> Floats:
     rest = motion.rest_points.copy()
     if abs(height - floor_height) < OFF_FLOOR_M:
         doubt = error_m**2 + np.median(motion.pelvis_error_m) ** 2 / 4
-        thicker = (height - floor_height) * FOOT_ERROR_M**2 / (FOOT_ERROR_M**2 + doubt)
+        # The floor only pushes up, so soles that fitted the mean stance would lift the body in half of them.
+        thicker = (height - error_m - floor_height) * FOOT_ERROR_M**2 / (FOOT_ERROR_M**2 + doubt)
         ankle = rest[7, 1]
         rest[_UNDER_ANKLES, 1] = ankle + (rest[_UNDER_ANKLES, 1] - ankle) * (
             1 + thicker / (ankle - sole_level(rest))

@@ -70,8 +70,7 @@ def _misses(rays: Rays, frame: Ints, motion: Motion) -> tuple[Ints, Floats]:
     rows = np.arange(
         *np.searchsorted(frame, [motion.frames[0] - REACH_FRAMES, motion.frames[-1] + REACH_FRAMES + 1])
     )
-    at = np.searchsorted(motion.frames, frame[rows]).clip(max=len(motion.frames) - 1)
-    at -= (at > 0) & (frame[rows] - motion.frames[at - 1] < motion.frames[at] - frame[rows])
+    at = motion.nearest(frame[rows])
     near = abs(motion.frames[at] - frame[rows]) <= REACH_FRAMES
 
     def mean_miss(rows: Ints, at: Ints) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from ..errors import InputError
-from .contract import VERSION, NetworkInput, NetworkOutput
+from .contract import DRAFT_NAMES, HAS_DRAFT, VERSION, NetworkInput, NetworkOutput
 
 BUILT_IN_WEIGHTS = Path(__file__).with_name("lamp_net.onnx")
 MAX_WEIGHTS_BYTES = 1 << 30
@@ -19,8 +19,13 @@ _REMEDY = "Choose an .onnx file written by `lamp-mocap train`"
 class Network:
     session: onnxruntime.InferenceSession
 
-    def __call__(self, given: NetworkInput) -> NetworkOutput:
-        feed = {name: np.ascontiguousarray(array, np.float32) for name, array in given._asdict().items()}
+    def __call__(self, given: NetworkInput, draft: NetworkOutput | None = None) -> NetworkOutput:
+        """A network that takes no draft ignores it."""
+        arrays = given._asdict() | dict(zip(DRAFT_NAMES, draft or (), strict=False))
+        feed = {HAS_DRAFT: np.array(draft is not None)}
+        feed |= {name: np.ascontiguousarray(array, np.float32) for name, array in arrays.items()}
+        inputs = self.session.get_inputs()
+        feed = {x.name: feed[x.name] if x.name in feed else np.zeros(x.shape, np.float32) for x in inputs}
         return NetworkOutput(*self.session.run(NetworkOutput._fields, feed))
 
 
@@ -46,6 +51,7 @@ def _load(path: Path, modified_ns: int) -> Network:
     version = session.get_modelmeta().custom_metadata_map.get("lamp_mocap_version")
     if version is None:
         raise InputError(path, "is not LAMP-Net", _REMEDY)
-    if version != str(VERSION):
-        raise InputError(path, f"holds weights of version {version}, not {VERSION}", "Update LAMP Mocap")
+    if version not in map(str, range(1, VERSION + 1)):
+        cause = f"holds weights of version {version}, and this release reads up to {VERSION}"
+        raise InputError(path, cause, "Update LAMP Mocap")
     return Network(session)

@@ -1,13 +1,12 @@
-"""The network's passes over whole tracks. Each is told more than the one before."""
+"""The network's passes over whole tracks. Each starts from the answer of the last, and is told more."""
 
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats
 from ..progress import Progress
 from .contract import WINDOW_FRAMES
 from .fit import Build, Motion, Window, average, cut, solve_windows, tracked_frames, window_starts
@@ -19,18 +18,6 @@ from .rays import Rays
 SURVEY_STRIDE, FINAL_STRIDE = 60, 42  # frames between windows
 # A person whose size is this sure before the floor is known has nothing to gain from it.
 SURE_SIZE = 0.012
-
-
-class Acquaintance(NamedTuple):
-    """What earlier passes found out about a person."""
-
-    build: Build
-    raised: Ints  # the sorted frames at which they are off the floor
-
-    @staticmethod
-    def of(motions: Sequence[Motion], floor_height: float) -> "Acquaintance":
-        raised = np.concatenate([motion.frames[~on_floor(motion, floor_height)] for motion in motions])
-        return Acquaintance(Build.pooled([motion.build for motion in motions]), np.unique(raised))
 
 
 @dataclass(frozen=True)
@@ -54,7 +41,7 @@ class Passes:
     ) -> list[Motion]:
         """With the floor known, for those whose size is in doubt."""
         plans = [
-            self._plan(own, SURVEY_STRIDE, floor_height, Acquaintance.of([motion], floor_height).raised)
+            self._plan(own, SURVEY_STRIDE, floor_height, motion)
             if "floor" not in self.skip and _size_in_doubt(motion)
             else []
             for own, motion in zip(people, motions, strict=True)
@@ -68,23 +55,23 @@ class Passes:
             )
         return measured
 
-    def final(self, rays: Rays, person: Acquaintance, floor_height: float, progress: Progress) -> Motion:
+    def final(self, rays: Rays, draft: Motion, floor_height: float, progress: Progress) -> Motion:
         """With the floor and the build known."""
         stride = WINDOW_FRAMES if "smoothing" in self.skip else FINAL_STRIDE
-        build = None if "build" in self.skip else person.build.value
-        plan = self._plan(rays, stride, floor_height, person.raised, build)
-        return average(solve_windows(self.network, plan, progress), tracked_frames(rays.frame), person.build)
+        build = None if "build" in self.skip else draft.build.value
+        plan = self._plan(rays, stride, floor_height, draft, build)
+        return average(solve_windows(self.network, plan, progress), tracked_frames(rays.frame), draft.build)
 
     def _plan(
-        self, rays: Rays, stride: int, floor_height: float, raised: Ints, build: Floats | None = None
+        self, rays: Rays, stride: int, floor_height: float, draft: Motion, build: Floats | None = None
     ) -> list[Window]:
-        """Windows that are told the floor unless most of their frames are among the `raised`."""
-        windows = []
+        """Windows that are told the floor unless the draft is off it in most of their frames."""
+        windows, raised = [], draft.frames[~on_floor(draft, floor_height)]
         for index, start in enumerate(window_starts(rays, stride)):
             own = cut(rays, start)
             nearby = raised[slice(*np.searchsorted(raised, [start, start + WINDOW_FRAMES]))]
             told = "floor" not in self.skip and np.isin(own.frame, nearby).mean() < 0.5
-            windows.append(Window(own, start, floor_height if told else None, build, index % 2 == 1))
+            windows.append(Window(own, start, floor_height if told else None, build, index % 2 == 1, draft))
         return windows
 
 

@@ -7,11 +7,12 @@ from ..capture import Capture
 from ..progress import Progress, part, silent
 from ..take import Take, Track
 from .associate import associate, without_ghosts
+from .fit import Motion
 from .footing import floor_from, shod
 from .graphs import groups
 from .identity import reidentify, rematch
 from .inference import load_network
-from .passes import Acquaintance, Passes
+from .passes import Passes
 from .rays import Rays, for_network, lift
 from .settings import TrackSettings
 from .solution import Solution, finish
@@ -52,13 +53,13 @@ def _solve(rays: Rays, fit: Passes, floor_height: float | None, progress: Progre
     owner = _renumbered(associate(rays))
     if (owner < 0).all():
         return Solution((), owner, floor_height or 0.0)
-    owner, people, floor_height = _get_acquainted(rays, owner, fit, floor_height, part(progress, 0.05, 0.35))
+    owner, drafts, floor_height = _get_acquainted(rays, owner, fit, floor_height, part(progress, 0.05, 0.35))
 
     tracks = list[Track]()
     shares = 0.35 + 0.65 * np.cumsum([0, *np.bincount(owner[owner >= 0])]) / max((owner >= 0).sum(), 1)
-    for (number, rows), person in zip(groups(owner), people, strict=True):
+    for number, rows in groups(owner):
         own, middle = for_network(rays[rows], fit.skip), 0.35 * shares[number] + 0.65 * shares[number + 1]
-        motion = fit.final(own, person, floor_height, part(progress, shares[number], middle))
+        motion = fit.final(own, drafts.pop(0), floor_height, part(progress, shares[number], middle))
         progress("Refining", middle)
         tracks.append(finish(number, motion, own, floor_height, shod(motion, own, floor_height), fit.skip)[0])
     return Solution(tuple(tracks), owner, floor_height)
@@ -66,8 +67,8 @@ def _solve(rays: Rays, fit: Passes, floor_height: float | None, progress: Progre
 
 def _get_acquainted(
     rays: Rays, owner: Ints, fit: Passes, floor_height: float | None, progress: Progress
-) -> tuple[Ints, list[Acquaintance], float]:
-    """Each row's final owner, what is known of each person, and the floor.
+) -> tuple[Ints, list[Motion], float]:
+    """Each row's final owner, a draft of each person's motion, and the floor.
 
     A first look finds the floor. A second, with the floor known, finds each person's size.
     """
@@ -84,7 +85,7 @@ def _get_acquainted(
     labels = without_ghosts(rays, np.where(owner < 0, -1, person[owner]))
     owner = _renumbered(labels)
     members = (np.flatnonzero(person == labels[rows[0]]) for _, rows in groups(owner))
-    return owner, [Acquaintance.of([motions[m] for m in own], floor_height) for own in members], floor_height
+    return owner, [Motion.join([motions[m] for m in own]) for own in members], floor_height
 
 
 def _renumbered(labels: Ints) -> Ints:

@@ -10,7 +10,8 @@ from ..arrays import cross, dot, like, norm, unit
 from ..body.skeleton import KEYPOINT_POINTS, KEYPOINTS
 from ..capture import Camera
 from ..simulation.detector import DetectorFaults, corrupt
-from ..tracking.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput
+from ..tracking.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
+from ..tracking.fit import MAX_GAP_FRAMES
 from .dice import TorchDice
 from .library import Library
 from .performers import Performance, perform
@@ -18,7 +19,8 @@ from .rigs import given_rig, random_rig
 
 # Rough windows add what real footage has: errors of calibration and sync, bias, and hidden far sides.
 ROUGH_SHARE = 0.4
-KNOWN_FLOOR_SHARE, KNOWN_BUILD_SHARE = 0.62, 0.45
+# As in tracking, a window is fitted several times, and told more each time: the shares for floor and build.
+KNOWN_SHARES = ((0.45, 0.25), (0.82, 0.5), (0.9, 0.85))
 RAISED_SHARE = 0.04  # people who stand on something while the floor below is known
 FLOOR_ERROR_M, BUILD_ERROR = 0.012, 0.008
 
@@ -27,9 +29,25 @@ class Batch(NamedTuple):
     given: NetworkInput
     truth: Performance
 
+    def at_pass(self, number: int, draft: NetworkOutput | None = None) -> "Batch":
+        """With the floor and the build withheld from those windows that do not know them yet."""
+        floor, build = self.given.floor, self.given.build.clone()
+        if (
+            draft
+        ):  # proportions are pooled from drafts, so the shorter a track, the more of their error is left
+            build[:, 1:-1] += build[:, -1:] * (draft.fitted_build - self.truth.build)[:, 1:]
+        floor, build = (
+            torch.cat([values[:, :-1], torch.ones_like(values[:, :1])], 1) * (values[:, -1:] < share)
+            for values, share in zip((floor, build), KNOWN_SHARES[number], strict=True)
+        )
+        return Batch(self.given._replace(floor=floor, build=build), self.truth)
+
 
 def simulate(library: Library, count: int, slots: int, rig: Sequence[Camera], dice: TorchDice) -> Batch:
-    """`count` windows, seen by the cameras of `rig`, or else by random rigs of up to `slots` cameras."""
+    """`count` windows, seen by the cameras of `rig`, or else by random rigs of up to `slots` cameras.
+
+    In place of a flag, the floor and the build end in a draw, which `at_pass` turns into one.
+    """
     truth = perform(library, count, dice)
     pelvis = truth.points[:, :, 0]
     origins, forward, half_angle = given_rig(rig, pelvis, dice) if rig else random_rig(pelvis, slots, dice)
@@ -63,13 +81,20 @@ def simulate(library: Library, count: int, slots: int, rig: Sequence[Camera], di
     floor = FLOOR_ERROR_M * dice.normal(count, 1) * dice.between(0.2, 1.5, count, 1)
     floor -= dice.chance(RAISED_SHARE, count, 1) * dice.log_between(0.06, 1.2, count, 1)
     build = truth.build + BUILD_ERROR * dice.normal(*truth.build.shape) * dice.between(0.2, 1.5, count, 1)
-    known = (_perhaps(floor, KNOWN_FLOOR_SHARE, dice), _perhaps(build, KNOWN_BUILD_SHARE, dice))
+    known = (torch.cat([values, dice.uniform(count, 1)], 1) for values in (floor, build))
     return Batch(NetworkInput(*(x.contiguous() for x in (origins, directions, scores, *known))), truth)
 
 
-def _perhaps(values: Tensor, share: float, dice: TorchDice) -> Tensor:
-    known = dice.chance(share, len(values), 1)
-    return torch.cat([values * known, known], 1)
+def as_draft(answer: NetworkOutput, given: NetworkInput) -> NetworkOutput:
+    """An answer as tracking would give it back: held at the nearest pose wherever the track has a gap."""
+    seen = given.scores.amax((2, 3)) > 0
+    frame = torch.arange(WINDOW_FRAMES, device=seen.device)
+    before = torch.where(seen, frame, -WINDOW_FRAMES).cummax(1).values
+    after = torch.where(seen, frame, 2 * WINDOW_FRAMES).flip(1).cummin(1).values.flip(1)
+    nearest = torch.where(frame - before <= after - frame, before, after)
+    rows = torch.where(after - before <= MAX_GAP_FRAMES + 1, frame, nearest).clamp(0, WINDOW_FRAMES - 1)
+    at = torch.arange(len(seen), device=seen.device)[:, None], rows
+    return NetworkOutput(*(x.detach()[at] for x in answer[:-2]), *(x.detach() for x in answer[-2:]))
 
 
 def _draw_rates(count: int, slots: int, dice: TorchDice) -> Tensor:

@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -16,7 +17,7 @@ from torch import Tensor, nn
 
 from ..body.skeleton import BUILD_NAMES, KEYPOINTS
 from ..files import replacing
-from ..tracking.contract import VERSION, WINDOW_FRAMES, NetworkInput, NetworkOutput
+from ..tracking.contract import DRAFT_NAMES, HAS_DRAFT, VERSION, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from ..tracking.inference import load_network
 from .network import LampNet, NetworkSize
 
@@ -28,13 +29,16 @@ class _Answer(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, *given: Tensor) -> tuple[Tensor, ...]:
-        return tuple(self.network(*given)[-1])
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        given, draft = inputs[: len(NetworkInput._fields)], inputs[len(NetworkInput._fields) :]
+        return tuple(self.network(NetworkInput(*given), NetworkOutput(*draft) if draft else None)[-1])
 
 
 def write_onnx(state: dict[str, Tensor], size: NetworkSize, path: Path) -> None:
     """Weights are stored at half precision, under their names in `state`, and run at full precision."""
-    model = _simplified(_trace(size))
+    model = _simplified(_trace(size, with_draft=False))
+    if size.takes_drafts:
+        model.graph.CopyFrom(_either(_simplified(_trace(size, with_draft=True)).graph, model.graph))
     for weight in [entry for entry in model.graph.input if entry.name.startswith(_PREFIX)]:
         half = state[weight.name.removeprefix(_PREFIX)].detach().cpu().half().numpy()
         model.graph.initializer.append(numpy_helper.from_array(half, weight.name + _HALF))
@@ -46,20 +50,40 @@ def write_onnx(state: dict[str, Tensor], size: NetworkSize, path: Path) -> None:
         onnx.save(model, scratch)
 
 
-def _trace(size: NetworkSize) -> bytes:
+def _either(with_draft: onnx.GraphProto, without: onnx.GraphProto) -> onnx.GraphProto:
+    """One graph that runs one of the two, on inputs and weights that they share."""
+    inputs = {entry.name: entry for graph in (with_draft, without) for entry in graph.input}
+    inputs[HAS_DRAFT] = helper.make_tensor_value_info(HAS_DRAFT, onnx.TensorProto.BOOL, [])
+    branches: dict[str, Any] = {}
+    for name, graph in (("then_branch", with_draft), ("else_branch", without)):
+        branch = helper.make_graph(graph.node, name, [], graph.output, graph.initializer)
+        own = {entry.name: f"_{entry.name}" for entry in branch.output}  # the outer graph has these names
+        for node in branch.node:
+            for values in (node.input, node.output):
+                values[:] = [own.get(value, value) for value in values]
+        for entry in branch.output:
+            entry.name = own[entry.name]
+        branches[name] = branch
+    choice = helper.make_node("If", [HAS_DRAFT], NetworkOutput._fields, **branches)
+    return helper.make_graph([choice], without.name, list(inputs.values()), without.output)
+
+
+def _trace(size: NetworkSize, with_draft: bool) -> bytes:
     """The graph for one window and any number of cameras, with the weights as inputs."""
     rays = (1, WINDOW_FRAMES, 3, KEYPOINTS)
     shapes = ((*rays[:3], 3), (*rays, 3), rays, (1, 2), (1, len(BUILD_NAMES) + 1))
     network, traced = LampNet(size), io.BytesIO()
+    given = NetworkInput(*map(torch.rand, shapes))
+    draft = [torch.rand(x.shape) for x in network(given)[-1]] if with_draft else []
     for parameter in network.parameters():  # the exporter would merge those that start out equal
         nn.init.normal_(parameter)
     with warnings.catch_warnings(action="ignore"):  # tracing remarks on every constant
         torch.onnx.export(
             _Answer(network).eval(),
-            tuple(torch.rand(shape) for shape in shapes),
+            (*given, *draft),
             traced,
             export_params=False,
-            input_names=NetworkInput._fields,
+            input_names=(*NetworkInput._fields, *DRAFT_NAMES[: len(draft)]),
             output_names=NetworkOutput._fields,
             dynamic_axes={name: {2: "cameras"} for name in NetworkInput._fields[:3]},
             opset_version=20,

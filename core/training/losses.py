@@ -24,7 +24,7 @@ WEIGHTS = {
     **{"rotations": 0.4, "build": 0.6, "world": 5.0, "local": 5.0, "vertices": 1.0, "velocity": 20.0},
     **{"planted": 8.0, "contacts": 0.1, "doubt": 0.03},
 }
-SAMPLED_VERTICES = 128
+SAMPLED_VERTICES, SKINNED = 128, slice(None, None, 5)  # the vertex loss is on these frames
 MINOR_POINT_WEIGHT = 0.3  # of the spine, face and hands, against limbs and feet
 USUAL_ERROR_M = 0.03
 
@@ -76,9 +76,9 @@ class Losses(nn.Module):
         hips = miss[:, :, KEYPOINT_POINTS[11:13]].mean(2, keepdim=True)
         local_miss, zero = miss - hips, torch.zeros_like(hips)
         local, slip = _distance(local_miss, zero), _distance(miss[:, 1:], miss[:, :-1])
-        vertex_miss = torch.einsum("vj,btjc->btvc", self.skin_weights, local_miss[:, :, :JOINTS])
+        vertex_miss = torch.einsum("vj,btjc->btvc", self.skin_weights, local_miss[:, SKINNED, :JOINTS])
         vertex_miss = vertex_miss + torch.einsum(
-            "vjd,btjcd->btvc", self.skin_offsets, output.turns - truth.turns
+            "vjd,btjcd->btvc", self.skin_offsets, (output.turns - truth.turns)[:, SKINNED]
         )
         pairs = weight[:, 1:] * truth.present[:, :-1]
         build_miss = (output.fitted_build - truth.build).abs()
@@ -88,7 +88,7 @@ class Losses(nn.Module):
             "build": (build_miss.mean(1) + 0.5 * build_miss[:, 0]) * unknown,
             "world": over_time((_distance(miss, zero) * self.point_weights).sum(2)),
             "local": over_time((local * self.point_weights).sum(2)),
-            "vertices": over_time(_distance(vertex_miss, zero).mean(2)),
+            "vertices": over_time(_distance(vertex_miss, zero[:, SKINNED]).mean(2), weight[:, SKINNED]),
             "velocity": over_time((slip * self.point_weights).sum(2), pairs),
             "planted": over_time((slip[:, :, CONTACT_JOINTS] * truth.contacts[:, 1:]).mean(2), pairs),
             "contacts": over_time(

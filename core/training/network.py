@@ -2,7 +2,8 @@
 
 As in the paper, keypoint tokens attend over joints and over time, and read-out queries cross-attend to them
 at every block. Unlike the paper's, every block also gives an estimate, and the next block reads the rays
-again about it: what is left to explain gets smaller, so the last blocks work in millimetres.
+again about it: what is left to explain gets smaller, so the last blocks work in millimetres. For the
+same reason it can start from a draft, its own earlier answer, so that each pass over a track adds depth.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ FITTED_JOINTS = 22  # no keypoint says anything of the hands, which follow the w
 BUILD = len(BUILD_NAMES)
 # What a read-out gives for each frame: 6D rotations, the pelvis, four contacts and the pelvis's error.
 FRAME_CHANNELS = (6 * FITTED_JOINTS, 3, 4, 1)
+DRAFT_FEATURES = sum(FRAME_CHANNELS) - 3 + BUILD + KEYPOINTS
 HEAD_WIDTH = 32
 LOG_USUAL_ERROR = -3.0  # where the predicted errors start: 5 cm, or 5% of a length
 # A joint's 6D form leads with the axis that its bone lies along: X for the arms, Y for the rest.
@@ -32,12 +34,14 @@ class NetworkSize:
     width: int  # of keypoint tokens
     readout_width: int
     frames_per_token: int
+    extra_layers: int = 0  # on the read-out of each block, where a layer costs little
+    takes_drafts: bool = False
 
 
 SIZES = {
-    "tiny": NetworkSize(2, 32, 64, 4),
-    "default": NetworkSize(3, 64, 192, 4),
-    "large": NetworkSize(4, 128, 320, 4),
+    "tiny": NetworkSize(2, 32, 64, 4, takes_drafts=True),
+    "default": NetworkSize(3, 64, 192, 4, extra_layers=2, takes_drafts=True),
+    "large": NetworkSize(4, 128, 320, 4, takes_drafts=True),
     "paper": NetworkSize(3, 512, 512, 1),
 }
 
@@ -79,10 +83,24 @@ class SelfAttention(nn.Module):
         )
 
 
-def _feed_forward(width: int) -> nn.Module:
+def _feed_forward(width: int) -> nn.Sequential:
     return nn.Sequential(
         nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.GELU(), nn.Linear(3 * width, width)
     )
+
+
+class ReadoutLayer(nn.Module):
+    """More room for knowing how people move. It starts as the identity, so a trained network can gain one."""
+
+    def __init__(self, width: int, steps: int) -> None:
+        super().__init__()
+        self.over_time, self.mix = SelfAttention(width, steps), _feed_forward(width)
+        for parameter in (*self.over_time.out.parameters(), *self.mix[-1].parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(self, queries: Tensor) -> Tensor:
+        queries = self.over_time(queries)
+        return queries + self.mix(queries)
 
 
 class Block(nn.Module):
@@ -102,6 +120,7 @@ class Block(nn.Module):
         # Beside attention, a narrow slice of every token goes straight to its read-out.
         self.glimpse, self.gather = nn.Linear(width, glimpse), nn.Linear(width + KEYPOINTS * glimpse, readout)
         self.readout_time, self.readout_mix = SelfAttention(readout, steps), _feed_forward(readout)
+        self.extra = nn.Sequential(*(ReadoutLayer(readout, steps) for _ in range(size.extra_layers)))
 
     def forward(
         self, tokens: Tensor, queries: Tensor, keypoints: Tensor, body: Tensor
@@ -117,7 +136,7 @@ class Block(nn.Module):
         attended = _attend(self.query(self.query_norm(queries))[:, :, None], key, value)[:, :, 0]
         queries = queries + self.gather(torch.cat([attended, self.glimpse(normed).flatten(2)], -1))
         queries = self.readout_time(queries)
-        return tokens.contiguous(), queries + self.readout_mix(queries)
+        return tokens.contiguous(), self.extra(queries + self.readout_mix(queries))
 
 
 class Head(nn.Module):
@@ -155,8 +174,7 @@ class Head(nn.Module):
         pelvis = pelvis + 0.6 * self.gain * shift
         votes = self.build(queries)
         votes = (votes[..., 1:] * votes[..., :1].softmax(1)).sum(1)
-        known = known_build[:, -1:]
-        build = (build + 0.2 * self.gain * votes[:, :BUILD]) * (1 - known) + known_build[:, :-1] * known
+        build = _unless_known(build + 0.2 * self.gain * votes[:, :BUILD], known_build)
         matrices = matrix_from_axes(axes[..., 0, :], axes[..., 1, :])
         turns = torch.where(self.along_x, matrices, matrices.roll(1, -1))
         turns = torch.cat([turns, turns[:, :, -2:]], 2)
@@ -165,8 +183,7 @@ class Head(nn.Module):
         output = NetworkOutput(
             turns, pelvis, contact_logits, *errors, build, votes[:, BUILD:] + LOG_USUAL_ERROR
         )
-        points = posed_points(rest_from_build(build.detach())[:, None], turns.detach(), pelvis.detach())
-        return axes, output, points[:, :, KEYPOINT_POINTS]
+        return axes, output, _keypoints(build.detach(), turns.detach(), pelvis.detach())
 
 
 class LampNet(nn.Module):
@@ -176,19 +193,23 @@ class LampNet(nn.Module):
         super().__init__()
         self.size, self.anchor = size, Anchor()
         self.bfloat16_blocks = False  # training sets it where the hardware makes that faster
-        self.readers = nn.ModuleList(RayReader(first=index == 0) for index in range(size.blocks))
-        self.blocks = nn.ModuleList(Block(size) for _ in range(size.blocks))
-        self.heads = nn.ModuleList(Head(size, index) for index in range(size.blocks))
+        # One stage more, of the second's fineness, stands in for the first when there is a draft.
+        ranks = [*range(size.blocks), *[1] * size.takes_drafts]
+        self.readers = nn.ModuleList(RayReader(first=rank == 0) for rank in ranks)
+        self.blocks = nn.ModuleList(Block(size) for _ in ranks)
+        self.heads = nn.ModuleList(Head(size, rank) for rank in ranks)
         self.keypoint_embedding = nn.Parameter(0.5 * torch.randn(KEYPOINTS, size.width))
         steps = WINDOW_FRAMES // size.frames_per_token
         self.query_embedding = nn.Parameter(0.05 * torch.randn(steps, size.readout_width))
         self.embed_build = nn.Linear(BUILD + 1, size.readout_width)
+        if size.takes_drafts:
+            self.embed_draft = nn.Linear(DRAFT_FEATURES, size.readout_width)
         upright = [((1.0, 0, 0), (0, 0, 1)) if along else ((0, 0, 1), (0, -1, 0)) for along in ALONG_X]
         self.register_buffer("upright", torch.tensor(upright), persistent=False)
 
-    def forward(self, *given: Tensor) -> list[NetworkOutput]:
-        """Each block's estimate from the fields of a NetworkInput. The last is the answer."""
-        origins, directions, scores, floor, known_build = NetworkInput(*given)
+    def forward(self, given: NetworkInput, draft: NetworkOutput | None = None) -> list[NetworkOutput]:
+        """Each block's estimate. The last is the answer."""
+        origins, directions, scores, floor, known_build = given
         anchor, heading = self.anchor(origins, directions, scores)
         # Work about the middle of the anchor's path, facing the way that the cameras mostly look.
         middle = anchor.mean(1, keepdim=True)
@@ -197,21 +218,47 @@ class LampNet(nn.Module):
         floor = torch.stack([floor[:, 0] - middle[:, 0, 2], floor[:, 1]], 1)
 
         hint = self.embed_build(torch.cat([5 * known_build[:, :-1], known_build[:, -1:]], 1))
-        queries = self.query_embedding + hint[:, None]
+        queries, stages = self.query_embedding + hint[:, None], list(range(self.size.blocks))
+        if draft is None or not self.size.takes_drafts:
+            axes = self.upright.expand(1, WINDOW_FRAMES, -1, -1, -1)
+            pelvis, build = _yaw(anchor - middle, back), 0 * known_build[:, :-1]
+            estimate = pelvis[:, :, None].repeat(1, 1, KEYPOINTS, 1)
+        else:
+            columns = _yaw(draft.turns.transpose(3, 4), back)
+            fitted = columns[:, :, :FITTED_JOINTS]
+            axes = torch.where(self.heads[0].along_x, fitted[..., :2, :], fitted[..., 1:, :]).contiguous()
+            pelvis, build = _yaw(draft.pelvis - middle, back), _unless_known(draft.fitted_build, known_build)
+            estimate = _keypoints(build, columns.transpose(3, 4), pelvis)
+            queries, stages[0] = queries + self._read_draft(draft, axes, build), self.size.blocks
         # Starting values hang on the queries, so that every block sees the same shapes and is compiled once.
         zero = 0 * queries[:, :1, :1]
         tokens = self.keypoint_embedding + 0 * queries[:, :, None, :1]
-        axes = self.upright + zero[..., None, None].expand(-1, WINDOW_FRAMES, -1, -1, -1)
-        pelvis, build = _yaw(anchor - middle, back) + zero, 0 * known_build[:, :-1] + zero[:, 0]
-        estimate, outputs = pelvis.detach()[:, :, None].repeat(1, 1, KEYPOINTS, 1), []
-        for read, block, head in zip(self.readers, self.blocks, self.heads, strict=True):
+        axes, pelvis, build, outputs = axes + zero[..., None, None], pelvis + zero, build + zero[:, 0], []
+        for stage in stages:
             with torch.autocast(origins.device.type, torch.bfloat16, enabled=self.bfloat16_blocks):
-                tokens, queries = block(tokens, queries, *read(*rays, estimate.detach(), floor))
-            axes, output, estimate = head(tokens, queries, axes, pelvis, build, known_build)
+                features = self.readers[stage](*rays, estimate.detach(), floor)
+                tokens, queries = self.blocks[stage](tokens, queries, *features)
+            axes, output, estimate = self.heads[stage](tokens, queries, axes, pelvis, build, known_build)
             pelvis, build = output.pelvis, output.fitted_build
             turns = _yaw(output.turns.transpose(3, 4), heading).transpose(3, 4)
             outputs.append(output._replace(turns=turns, pelvis=_yaw(pelvis, heading) + middle))
         return outputs
+
+    def _read_draft(self, draft: NetworkOutput, axes: Tensor, build: Tensor) -> Tensor:
+        """What the rays about the draft's keypoints do not show: its rotations, contacts and doubts."""
+        doubts = torch.cat([draft.log_pelvis_error[..., None], draft.log_keypoint_error], 2) - LOG_USUAL_ERROR
+        builds = 5 * build[:, None].expand(-1, WINDOW_FRAMES, -1)
+        frames = torch.cat([axes.flatten(2), builds, draft.contact_logits.sigmoid(), doubts], 2)
+        steps = len(self.query_embedding)
+        return self.embed_draft(frames.reshape(-1, steps, self.size.frames_per_token, DRAFT_FEATURES).mean(2))
+
+
+def _unless_known(build: Tensor, known_build: Tensor) -> Tensor:
+    return build + known_build[:, -1:] * (known_build[:, :-1] - build)
+
+
+def _keypoints(build: Tensor, turns: Tensor, pelvis: Tensor) -> Tensor:
+    return posed_points(rest_from_build(build)[:, None], turns, pelvis)[:, :, KEYPOINT_POINTS]
 
 
 def _yaw(vectors: Tensor, heading: Tensor) -> Tensor:

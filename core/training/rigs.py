@@ -13,7 +13,7 @@ from ..capture import Camera
 from ..geometry.rotations import compose, matrix_from_rotvec, rotate
 from .dice import TorchDice
 
-HEADSET_SHARE, SINGLE_SHARE = 0.42, 0.2  # of rigs with up to four cameras; the rest stand around the scene
+HEADSET_SHARE, SINGLE_SHARE = 0.5, 0.24  # of rigs with up to four cameras; the rest stand around the scene
 FEW_CAMERAS = 4
 
 

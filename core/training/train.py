@@ -18,8 +18,9 @@ from ..capture import Camera
 from ..errors import InputError
 from ..files import replacing
 from ..progress import Progress, silent
-from ..tracking.contract import NetworkInput
-from .batches import Batch, simulate
+from ..tracking.contract import NetworkInput, NetworkOutput
+from ..tracking.mirror import mirror_input, mirror_output
+from .batches import KNOWN_SHARES, Batch, as_draft, simulate
 from .dice import TorchDice
 from .export import read_onnx, write_onnx
 from .library import Library, load_library
@@ -28,9 +29,10 @@ from .network import SIZES, LampNet
 from .performers import Performance
 from .rigs import FEW_CAMERAS
 
-MANY_CAMERAS, MANY_CAMERAS_EVERY = 16, 12  # one step in twelve has large rigs
+BATCHES_AT_ONCE = 3
+MANY_CAMERAS, MANY_CAMERAS_EVERY = 16, 10  # one lot in ten is a single batch of large rigs
 WARM_UP_STEPS, DECAY_SHARE = 100, 0.7  # the learning rate falls to zero over the last part of the run
-EARLY_BLOCK_WEIGHT = 0.2
+EARLY_BLOCK_WEIGHT = 0.1
 REPORT_EVERY_S = 30  # and a checkpoint
 COMPILE_FROM_MINUTES = 10  # compiling takes a few minutes, and a C++ compiler
 LONGEST_STEP_S = 5.0  # time spent compiling or asleep is not training
@@ -68,14 +70,14 @@ def train(settings: TrainSettings, out: Path, progress: Progress = silent) -> No
         for module in (losses, *network.readers, *network.blocks, *network.heads):
             module.compile(dynamic=False)
     dice = TorchDice(hash((settings.seed, rank, step)) % 2**63, device)
-    batches = _batches(library, settings, dice)
+    lessons = _lessons(network, library, settings, dice)
     peak_rate = settings.learning_rate or (1e-4 if settings.init else 2e-3)
     first_step, recent, reported_s = step, [], spent_s
 
     while (share := _agree(spent_s / (60 * settings.minutes), device)) < 1:
         started, step = time.monotonic(), step + 1
         rate = peak_rate * min((step - first_step) / _warm_up_steps(device), 1, (1 - share) / DECAY_SHARE)
-        recent.append(_step(network, losses, optimizers, next(batches), rate))
+        recent.append(_step(network, losses, optimizers, next(lessons), rate))
         spent_s += min(time.monotonic() - started, LONGEST_STEP_S)
         progress("Training", share)
         if spent_s - reported_s >= min(REPORT_EVERY_S, 6 * settings.minutes) and rank == 0:
@@ -152,27 +154,40 @@ def _resume(
     return saved["step"], saved["spent_s"]
 
 
-def _batches(library: Library, settings: TrainSettings, dice: TorchDice) -> Iterator[Batch]:
-    on_gpu = dice.device.type == "cuda"
-    count = settings.batch or (256 if on_gpu else 8)
-
-    def endless(slots: int, at_once: int) -> Iterator[Batch]:
-        while True:  # several batches at once, since the simulator is many small operations
-            given, truth = simulate(library, count * at_once, slots, settings.rig, dice)
-            # On a processor, simulating costs a third of a step, so each batch is used twice.
-            for start in [*range(0, count * at_once, count)] * (1 if on_gpu else 2):
-                rows = slice(start, start + count)
-                yield Batch(NetworkInput(*(x[rows] for x in given)), Performance(*(x[rows] for x in truth)))
-
-    few, many = endless(FEW_CAMERAS, 12), endless(MANY_CAMERAS, 3)
-    return (next(many if step % MANY_CAMERAS_EVERY == 0 else few) for step in itertools.count(1))
+def _lessons(
+    network: LampNet, library: Library, settings: TrainSettings, dice: TorchDice
+) -> Iterator[tuple[Batch, list[NetworkOutput]]]:
+    """Batches, each with the network's estimates. A batch comes once for each pass, mirrored in turn and with
+    the last answer as its draft. That also spreads the cost of simulating it."""
+    count = settings.batch or (256 if dice.device.type == "cuda" else 8)
+    for lot in itertools.count(1):
+        # Several at once, since the simulator is many small operations.
+        slots = [MANY_CAMERAS] if lot % MANY_CAMERAS_EVERY == 0 else [FEW_CAMERAS] * BATCHES_AT_ONCE
+        given, truth = simulate(library, count * len(slots), slots[0], settings.rig, dice)
+        drafts = dict[int, NetworkOutput]()
+        for number, start in itertools.product(range(len(KNOWN_SHARES)), range(0, len(truth.build), count)):
+            rows = slice(start, start + count)
+            batch = Batch(NetworkInput(*(x[rows] for x in given)), Performance(*(x[rows] for x in truth)))
+            batch = batch.at_pass(number, draft := drafts.get(start))
+            if number % 2:
+                images = network(mirror_input(batch.given), draft and mirror_output(draft))
+                outputs = [mirror_output(image) for image in images]
+            else:
+                outputs = network(batch.given, draft)
+            drafts[start] = as_draft(outputs[-1], batch.given)
+            yield batch, outputs
 
 
 def _step(
-    network: LampNet, losses: Losses, optimizers: list[torch.optim.Optimizer], batch: Batch, rate: float
+    network: LampNet,
+    losses: Losses,
+    optimizers: list[torch.optim.Optimizer],
+    lesson: tuple[Batch, list[NetworkOutput]],
+    rate: float,
 ) -> torch.Tensor:
+    batch, outputs = lesson
     weight = frame_weights(batch)
-    *early, (loss, errors) = (losses(output, batch, weight) for output in network(*batch.given))
+    *early, (loss, errors) = (losses(output, batch, weight) for output in outputs)
     (loss + EARLY_BLOCK_WEIGHT * sum(part for part, _ in early)).backward()
     gradients = [p.grad for p in network.parameters() if p.grad is not None]
     flat = torch.cat([gradient.flatten() for gradient in gradients])

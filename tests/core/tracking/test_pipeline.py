@@ -1,10 +1,12 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_limits
 
 from lamp_mocap.core.body.kinematics import poses_from_turns
 from lamp_mocap.core.body.skeleton import BUILD_NAMES, CONTACT_JOINTS, rest_from_build
@@ -18,6 +20,7 @@ from lamp_mocap.core.simulation.demo import demo_capture
 from lamp_mocap.core.simulation.detector import DetectorFaults
 from lamp_mocap.core.simulation.procedural import perform
 from lamp_mocap.core.simulation.rigs import preset
+from lamp_mocap.core.tracking import refine
 from lamp_mocap.core.tracking.pipeline import track
 from lamp_mocap.core.tracking.settings import STAGES, TrackSettings
 from support import shared
@@ -167,6 +170,29 @@ def test_other_files_are_refused_as_weights(studio, tmp_path):
     for name, cause in (("notes.onnx", "not an ONNX model"), ("absent.onnx", "is missing")):
         with pytest.raises(InputError, match=cause):
             track(studio, TrackSettings(weights=tmp_path / name))
+
+
+def test_weights_of_version_1_still_run_and_those_of_a_later_release_are_refused(studio, tmp_path):
+    stored = Path(__file__).parents[2] / "fixtures" / "weights-v1.onnx"  # a small, untrained network
+    take = track(studio, TrackSettings(weights=stored, lookahead_s=3))
+    assert np.isfinite(take.tracks[0].points).all()
+    later = tmp_path / "later.onnx"
+    later.write_bytes(stored.read_bytes().replace(b"version\x12\x011", b"version\x12\x019"))
+    with pytest.raises(InputError, match="version 9"):
+        track(studio, TrackSettings(weights=later))
+
+
+def test_refinement_keeps_blas_to_one_thread(studio, monkeypatch):
+    threads, solve = set(), refine.solveh_banded
+
+    def watched(*arguments, **options):
+        threads.update(pool["num_threads"] for pool in refine._LIBRARIES.select(user_api="blas").info())
+        return solve(*arguments, **options)
+
+    monkeypatch.setattr(refine, "solveh_banded", watched)
+    with threadpool_limits(2, "blas"):
+        track(studio)
+    assert threads == {1}
 
 
 def test_real_footage_gives_the_same_man_with_and_without_a_woman_in_the_way():

@@ -1,23 +1,27 @@
 import logging
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
-from lamp_mocap.core.body.skeleton import KEYPOINT_POINTS
+from lamp_mocap.core.body.kinematics import posed_points
+from lamp_mocap.core.body.skeleton import KEYPOINT_POINTS, rest_from_build
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.result import write_result
 from lamp_mocap.core.simulation.rigs import load_rig
-from lamp_mocap.core.tracking.contract import NetworkInput
+from lamp_mocap.core.tracking.contract import WINDOW_FRAMES, NetworkInput, NetworkOutput
+from lamp_mocap.core.tracking.fit import Motion, tracked_frames
 from lamp_mocap.core.tracking.inference import BUILT_IN_WEIGHTS, load_network
+from lamp_mocap.core.tracking.mirror import mirror_input, mirror_output
 from support.takes import walking_take
 
 torch = pytest.importorskip("torch", reason="training needs the `train` extra")
 
+from lamp_mocap.core.training import batches  # noqa: E402
 from lamp_mocap.core.training import train as training  # noqa: E402
-from lamp_mocap.core.training.batches import simulate  # noqa: E402
 from lamp_mocap.core.training.dice import TorchDice  # noqa: E402
 from lamp_mocap.core.training.export import read_onnx, write_onnx  # noqa: E402
 from lamp_mocap.core.training.library import load_library  # noqa: E402
@@ -25,6 +29,7 @@ from lamp_mocap.core.training.losses import Losses, frame_weights  # noqa: E402
 from lamp_mocap.core.training.network import SIZES, LampNet  # noqa: E402
 
 CPU = torch.device("cpu")
+VERSION_1 = Path(__file__).parents[2] / "fixtures" / "weights-v1.onnx"
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +40,11 @@ def motion(tmp_path_factory):
 
 
 def batch_of(motion, count, slots=4, rig=()):
-    return simulate(load_library([motion], CPU), count, slots, rig, TorchDice(0, CPU))
+    return batches.simulate(load_library([motion], CPU), count, slots, rig, TorchDice(0, CPU)).at_pass(1)
+
+
+def window_of(fields, row):
+    return type(fields)(*(x[row : row + 1].numpy() for x in fields))
 
 
 @pytest.mark.parametrize("rig", [None, "studio", "aria-gen2", "overhead"])
@@ -48,31 +57,71 @@ def test_simulated_rays_see_the_performer(motion, rig):
     assert abs(truth.points[:, :, [10, 11], 2][truth.contacts[..., 2:]].median() - 0.02) < 0.01
 
 
-@pytest.mark.parametrize("slots", [4, 16])
-def test_the_built_in_weights_give_the_same_answer_in_torch_and_onnxruntime(motion, slots):
-    given = batch_of(motion, 3, slots).given
-    with torch.no_grad():
-        expected = read_onnx(BUILT_IN_WEIGHTS)(*given)[-1]
-    for window in range(3):
-        found = load_network()(NetworkInput(*(x[window : window + 1].numpy() for x in given)))
-        for a, b in zip(found, expected, strict=True):
-            assert_allclose(a[0], b[window].numpy(), atol=2e-3, rtol=2e-3)
+def assert_runs_as_in_torch(weights, network, given):
+    """Without a draft, and then with that answer as one."""
+    draft = None
+    for _ in range(2):
+        with torch.no_grad():
+            expected = network(given, draft)[-1]
+        for row in range(len(given.scores)):
+            found = load_network(weights)(window_of(given, row), draft and window_of(draft, row))
+            for a, b in zip(found, window_of(expected, row), strict=True):
+                assert_allclose(a, b, atol=2e-3, rtol=2e-3)
+        draft = expected
+
+
+@pytest.mark.parametrize(
+    ("weights", "slots"), [(BUILT_IN_WEIGHTS, 4), (BUILT_IN_WEIGHTS, 16), (VERSION_1, 4)]
+)
+def test_stored_weights_give_the_same_answer_in_torch_and_onnxruntime(motion, weights, slots):
+    assert_runs_as_in_torch(weights, read_onnx(weights), batch_of(motion, 3, slots).given)
 
 
 def test_an_export_gives_the_answer_of_the_network_it_was_made_from(motion, tmp_path):
-    network, given = LampNet(SIZES["tiny"]), batch_of(motion, 1).given
+    network = LampNet(SIZES["tiny"])
     with torch.no_grad():
         for parameter in network.parameters():
             parameter.copy_((parameter + 0.05 * torch.randn_like(parameter)).half())
-        expected = network(*given)[-1]
     write_onnx(network.state_dict(), network.size, tmp_path / "net.onnx")
-    found = load_network(tmp_path / "net.onnx")(NetworkInput(*(x.numpy() for x in given)))
-    for a, b in zip(found, expected, strict=True):
-        assert_allclose(a, b.numpy(), atol=1e-3)
+    assert_runs_as_in_torch(tmp_path / "net.onnx", network, batch_of(motion, 1).given)
+
+
+def test_weights_of_version_1_can_be_trained_further(motion, tmp_path):
+    training.train(training.TrainSettings((motion,), 0.01, init=VERSION_1, batch=1), tmp_path / "net.onnx")
+    before, after = read_onnx(VERSION_1), read_onnx(tmp_path / "net.onnx")
+    assert after.size == before.size
+    assert 0 < (after.query_embedding - before.query_embedding).abs().max() < 0.02
+
+
+def test_training_holds_a_draft_over_gaps_as_tracking_does(motion):
+    given, frames = batch_of(motion, 40).given, np.arange(WINDOW_FRAMES)
+    clock = torch.arange(WINDOW_FRAMES).expand(40, -1)
+    held = batches.as_draft(NetworkOutput(*[clock] * 7), given).pelvis.numpy()
+    assert (held != frames).any()
+    for rows, seen in zip(held, given.scores.amax((2, 3)).numpy(), strict=True):
+        if seen.any():
+            tracked = Motion(tracked_frames(np.flatnonzero(seen)), *[None] * 6)
+            assert_array_equal(abs(rows - frames), abs(tracked.frames[tracked.nearest(frames)] - frames))
+
+
+def test_a_mirrored_scene_is_one_that_could_have_been_filmed(motion):
+    given, truth = batch_of(motion, 4)
+    doubts = torch.zeros(4, WINDOW_FRAMES, 21)
+    answer = NetworkOutput(
+        truth.turns, truth.points[:, :, 0], truth.contacts, None, doubts, truth.build, None
+    )
+
+    def misses(given, answer):
+        points = posed_points(rest_from_build(answer.fitted_build)[:, None], answer.turns, answer.pelvis)
+        to_keypoint = points[:, :, None, KEYPOINT_POINTS] - given.origins[:, :, :, None]
+        return torch.linalg.cross(to_keypoint, given.directions).norm(dim=-1).sort(-1).values
+
+    assert_allclose(misses(mirror_input(given), mirror_output(answer)), misses(given, answer), atol=1e-4)
+    assert_allclose(torch.linalg.det(mirror_output(answer).turns), 1, atol=1e-3)
 
 
 def test_the_order_of_cameras_does_not_matter(motion):
-    given = NetworkInput(*(x[:1].numpy() for x in batch_of(motion, 1, 16).given))
+    given = window_of(batch_of(motion, 1, 16).given, 0)
     flipped = NetworkInput(*(x[:, :, ::-1] for x in given[:3]), *given[3:])
     assert_allclose(load_network()(flipped).pelvis, load_network()(given).pelvis, atol=1e-4)
 
@@ -81,14 +130,15 @@ def test_steps_lower_the_error_of_a_new_network(motion):
     torch.manual_seed(0)
     network, batch, losses = LampNet(SIZES["tiny"]), batch_of(motion, 2), Losses()
     optimizers = training._optimizers(network)
-    errors = [training._step(network, losses, optimizers, batch, 3e-3)[0] for _ in range(20)]
+    lessons = ((batch, network(batch.given)) for _ in range(20))
+    errors = [training._step(network, losses, optimizers, lesson, 3e-3)[0] for lesson in lessons]
     assert errors[-1] < 0.6 * errors[0]
 
 
 def test_the_papers_size_runs(motion):
     batch = batch_of(motion, 1)
     with torch.no_grad():
-        outputs = LampNet(SIZES["paper"])(*batch.given)
+        outputs = LampNet(SIZES["paper"])(batch.given)
     assert len(outputs) == 3
     assert Losses()(outputs[-1], batch, frame_weights(batch))[0].isfinite()
 
