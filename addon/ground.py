@@ -1,5 +1,6 @@
 """The ground as the scene now has it: the floor, moved or tilted, and any mesh that stands on it."""
 
+from itertools import chain
 from typing import Any
 
 import bpy
@@ -81,7 +82,9 @@ class MeshGround:
         """How deep points [N, 3] are under the first face met from `above` over them (NaN for none), and its
         normal."""
         cast, down = self.tree.ray_cast, Vector((0, 0, -1))
-        found = np.array([cast(start, down)[2:] for start in (points + above * UP).tolist()], float).reshape(
+        # No list or tuple outlives its ray: keeping them all makes the garbage collector the main cost.
+        starts = zip(*(points + above * UP).T.tolist(), strict=True)
+        found = np.fromiter(chain.from_iterable(cast(start, down)[2:] for start in starts), float).reshape(
             -1, 2
         )
         normals = self.normals[np.nan_to_num(found[:, 0]).astype(int)]
