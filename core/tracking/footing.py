@@ -1,5 +1,6 @@
 """The floor as fitted bodies show it, and who is standing on it."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,11 +34,11 @@ class Footing(NamedTuple):
     error_m: float
 
 
-def footing(window: Motion, rays: Rays) -> Footing:
+def footing(window: Motion, rays: Rays, windows: float = math.inf) -> Footing:
     """A wrong size moves the feet along the rays, so the further they are below the cameras, the less sure
-    is their height."""
+    is their height. A stream says how many `windows` of the person it has had so far."""
     height, error_m = _standing_height(window, rays)
-    ratio, ratio_variance = distance_ratio(window, rays)
+    ratio, ratio_variance = distance_ratio(window, rays, windows)
     below = height - float(rays.origins[:, 2].mean())
     variance = max(below**2, 0.25) * ratio_variance + error_m**2 + FOOT_ERROR_M**2
     return Footing(float(height + below * (ratio - 1)), float(np.sqrt(variance)))

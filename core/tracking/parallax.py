@@ -18,13 +18,15 @@ POSE_ERROR_M = 0.04  # of one keypoint of the fit, along the line of sight
 CREEP_M_S = 0.018  # a planted ankle is not quite still
 PLANTED, MIN_STANCE_FRAMES = 0.5, 8
 STANCE_ERROR = 0.02  # some stances are slides
-SHARED_BY_WINDOWS = 8  # all of a person's windows make the same guess at their size, so each counts for less
+# All of a person's windows make the same guess at their size, so each counts for less: by this much for every
+# window that there is, up to a limit.
+SHARING, MAX_SHARING = 2.8, 14
 _ANKLES = (15, 16)
 
 
-def distance_ratio(window: Motion, rays: Rays) -> tuple[float, float]:
+def distance_ratio(window: Motion, rays: Rays, windows: float) -> tuple[float, float]:
     """The true distance from the cameras over the fitted one, and its variance. The fit itself counts as one
-    measurement, so with no parallax the ratio is 1."""
+    measurement, so with no parallax the ratio is 1. The person's track has been cut into `windows`."""
     frame = rays.frame - window.frames[0]
     keypoints = window.points[:, KEYPOINT_POINTS]
     row, keypoint = np.nonzero(rays.scores * (np.bincount(frame)[frame] > 1)[:, None])
@@ -32,7 +34,7 @@ def distance_ratio(window: Motion, rays: Rays) -> tuple[float, float]:
         rays, row, keypoint, frame[row] * KEYPOINTS + keypoint, keypoints[frame[row], keypoint]
     )
     found = [
-        (np.zeros(1), SHARED_BY_WINDOWS / window.build.precision[:1], np.ones(1)),
+        (np.zeros(1), min(SHARING * windows, MAX_SHARING) / window.build.precision[:1], np.ones(1)),
         (stereo, variance, np.full(len(stereo), 1 / ERROR_FRAMES)),
     ]
 

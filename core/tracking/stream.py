@@ -178,7 +178,7 @@ class _Stream:
         blind = list(solve_windows(self.network, [Window(own, start) for own in people.values()]))
         for (number, own), answer in zip(people.items(), blind, strict=True):
             key = number, self.people[number].stretch(self.now)
-            _remember(self.footings, key, footing(answer, own), MAX_FOOTINGS)
+            _remember(self.footings, key, footing(answer, own, key[1] + 1), MAX_FOOTINGS)
         if not self.floor_is_given:
             self.floor = floor_from(list(self.footings.values()))
         for (number, own), answer in zip(people.items(), blind, strict=True):
