@@ -36,9 +36,9 @@ def choose(index):
 
 def describe(title):
     print(title, {track.person: track.time[[0, -1]].round(2).tolist() for track in inspection().take.tracks})
-    time = [(WORST - 1) / 25]
-    a, b = (track.at(np.array(time)).pelvis[0] for track in inspection().take.tracks[2:4])
-    print(f"  Persons 2 and 3 are {np.linalg.norm(a - b):.2f} m apart in frame {WORST}.")
+    time = np.array([(WORST - 1) / 25])
+    a, b = (track.at(time).pelvis[0] for track in inspection().take.tracks[2:] if track.covers(time)[0])
+    print(f"  The two are {np.linalg.norm(a - b):.2f} m apart in frame {WORST}.")
     for finding in inspection().findings[:6]:
         print(f"  {finding.title}: {finding.where}, {finding.symptom}. {finding.evidence}")
 
@@ -62,7 +62,7 @@ def steps():
     show.picture = show.only_active = show.rays = show.error = False
     kept = original.lamp_mocap_study
     kept.first_frame, kept.last_frame = RANGE
-    yield from window.press(operators.exclude, camera="cam0", what="RANGE")
+    yield from window.press(operators.exclude, camera="cam3", what="RANGE")
     yield from window.press(operators.solve_again)
     describe("Solved again")
     layers = bpy.context.view_layer.layer_collection.children
