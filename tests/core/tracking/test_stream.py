@@ -6,7 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lamp_mocap.core.errors import InputError
+from lamp_mocap.core.simulation.rigs import preset
 from lamp_mocap.core.take import Track
+from lamp_mocap.core.tracking import parallax
 from lamp_mocap.core.tracking.pipeline import track
 from lamp_mocap.core.tracking.settings import TrackSettings
 from lamp_mocap.core.tracking.stream import StreamingTracker
@@ -75,3 +77,16 @@ def test_the_stream_holds_no_more_after_a_long_time_than_after_a_short_one(scene
 def test_a_lookahead_beyond_the_window_is_refused():
     with pytest.raises(InputError, match="0 to 3 seconds"):
         StreamingTracker(TrackSettings(lookahead_s=10))
+
+
+def test_a_young_stream_gives_more_weight_to_its_one_guess_of_the_floor(monkeypatch):
+    one_view = film(walking_take(1, 1.5).tracks, preset("studio")[:1])[0]
+
+    def floor_error_m():
+        tracker = StreamingTracker(TrackSettings(lookahead_s=1.0))
+        list(play(tracker, one_view))
+        return tracker._stream.floor.error_m
+
+    young = floor_error_m()
+    monkeypatch.setattr(parallax, "SHARING", parallax.MAX_SHARING)
+    assert young < 0.7 * floor_error_m()
