@@ -38,6 +38,7 @@ def poses_from_turns(turns: Floats) -> Floats:
 def posed_points(rest_points: AnyArray, turns: AnyArray, pelvis: AnyArray) -> AnyArray:
     """World joints and markers [..., 35, 3] of rest points [..., 35, 3] with the pelvis at [..., 3]."""
     bones = rotate(turns[..., _CARRIERS, :, :], rest_points - rest_points[..., _CARRIERS, :])
+    # With the table on the right, torch makes one matrix product in place of one for each frame.
     return pelvis[..., None, :] + (bones.swapaxes(-1, -2) @ like(ANCESTRY.T, bones)).swapaxes(-1, -2)
 
 

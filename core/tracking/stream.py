@@ -177,8 +177,8 @@ class _Stream:
             return
         blind = list(solve_windows(self.network, [Window(own, start) for own in people.values()]))
         for (number, own), answer in zip(people.items(), blind, strict=True):
-            key = number, self.people[number].stretch(self.now)
-            _remember(self.footings, key, footing(answer, own, key[1] + 1), MAX_FOOTINGS)
+            stretch = self.people[number].stretch(self.now)
+            _remember(self.footings, (number, stretch), footing(answer, own, stretch + 1), MAX_FOOTINGS)
         if not self.floor_is_given:
             self.floor = floor_from(list(self.footings.values()))
         for (number, own), answer in zip(people.items(), blind, strict=True):

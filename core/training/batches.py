@@ -32,9 +32,9 @@ class Batch(NamedTuple):
     def at_pass(self, number: int, draft: NetworkOutput | None = None) -> "Batch":
         """With the floor and the build withheld from those windows that do not know them yet."""
         floor, build = self.given.floor, self.given.build.clone()
-        if (
-            draft
-        ):  # proportions are pooled from drafts, so the shorter a track, the more of their error is left
+        if draft:
+            # Tracking pools proportions from drafts, and a short track leaves more of their error in them.
+            # The window's draw stands for that share.
             build[:, 1:-1] += build[:, -1:] * (draft.fitted_build - self.truth.build)[:, 1:]
         floor, build = (
             torch.cat([values[:, :-1], torch.ones_like(values[:, :1])], 1) * (values[:, -1:] < share)

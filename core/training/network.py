@@ -21,7 +21,8 @@ FITTED_JOINTS = 22  # no keypoint says anything of the hands, which follow the w
 BUILD = len(BUILD_NAMES)
 # What a read-out gives for each frame: 6D rotations, the pelvis, four contacts and the pelvis's error.
 FRAME_CHANNELS = (6 * FITTED_JOINTS, 3, 4, 1)
-DRAFT_FEATURES = sum(FRAME_CHANNELS) - 3 + BUILD + KEYPOINTS
+# What is read of a draft's frame: rotations, the build, contacts, and the pelvis's and keypoints' errors.
+DRAFT_FEATURES = 6 * FITTED_JOINTS + BUILD + 4 + 1 + KEYPOINTS
 HEAD_WIDTH = 32
 LOG_USUAL_ERROR = -3.0  # where the predicted errors start: 5 cm, or 5% of a length
 # A joint's 6D form leads with the axis that its bone lies along: X for the arms, Y for the rest.

@@ -162,13 +162,14 @@ def _lessons(
     count = settings.batch or (256 if dice.device.type == "cuda" else 8)
     for lot in itertools.count(1):
         # Several at once, since the simulator is many small operations.
-        slots = [MANY_CAMERAS] if lot % MANY_CAMERAS_EVERY == 0 else [FEW_CAMERAS] * BATCHES_AT_ONCE
-        given, truth = simulate(library, count * len(slots), slots[0], settings.rig, dice)
+        slots, at_once = (FEW_CAMERAS, BATCHES_AT_ONCE) if lot % MANY_CAMERAS_EVERY else (MANY_CAMERAS, 1)
+        given, truth = simulate(library, count * at_once, slots, settings.rig, dice)
         drafts = dict[int, NetworkOutput]()
-        for number, start in itertools.product(range(len(KNOWN_SHARES)), range(0, len(truth.build), count)):
+        for number, start in itertools.product(range(len(KNOWN_SHARES)), range(0, count * at_once, count)):
             rows = slice(start, start + count)
             batch = Batch(NetworkInput(*(x[rows] for x in given)), Performance(*(x[rows] for x in truth)))
-            batch = batch.at_pass(number, draft := drafts.get(start))
+            draft = drafts.get(start)
+            batch = batch.at_pass(number, draft)
             if number % 2:
                 images = network(mirror_input(batch.given), draft and mirror_output(draft))
                 outputs = [mirror_output(image) for image in images]
