@@ -24,6 +24,13 @@ def bracket(samples: Floats, time: Floats, max_gap_s: float) -> tuple[Ints, Ints
     )
 
 
+def nearest_sample(samples: Floats | Ints, time: Floats | Ints) -> Ints:
+    """For each time, the row of the nearest of the sorted samples; the later of two that are as near."""
+    after = np.searchsorted(samples, time).clip(max=len(samples) - 1)
+    before = (after - 1).clip(min=0)
+    return np.where(time - samples[before] < samples[after] - time, before, after)
+
+
 def lerp(values: Floats, before: Ints, after: Ints, mix: Floats) -> Floats:
     """Rows of `values` blended linearly, as `bracket` placed them."""
     return values[before] + (values[after] - values[before]) * mix.reshape(-1, *[1] * (values.ndim - 1))

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats, Ints, dot, norm, unit
 from ..body.skeleton import DEFAULT_REST, KEYPOINT_POINTS, LIMB_KEYPOINTS
 from ..capture import Camera, View
+from ..geometry.timing import nearest_sample
 
 MIN_SCORE = 0.3
 MIN_KEYPOINTS = 8
@@ -65,9 +66,7 @@ def glimpse(view: View, instants: Floats) -> Glimpses:
     time = view.detections.time
     instant = rows = np.zeros(0, int)
     if len(time):
-        after = np.searchsorted(time, instants).clip(max=len(time) - 1)
-        before = (after - 1).clip(min=0)
-        nearest = time[np.where(instants - time[before] < time[after] - instants, before, after)]
+        nearest = time[nearest_sample(time, instants)]
         start, stop = np.searchsorted(time, nearest), np.searchsorted(time, nearest, "right")
         counts = (stop - start).clip(max=MAX_PEOPLE) * (abs(nearest - instants) <= MAX_SKEW_S)
         instant, rows = _ranges(start, counts)

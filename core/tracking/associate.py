@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, norm, unit
 from ..body.skeleton import COCO, COCO_NAMES, mirrored
+from ..geometry.timing import nearest_sample
 from .graphs import cluster, components, groups, measure, pairs_within
 from .rays import Rays
 
@@ -184,8 +185,6 @@ def _samples(time: Floats, rows: Ints, chain: Ints, every_s: float) -> Ints:
 def _across_cameras(bodies: _Bodies, samples: Ints, rows: Ints) -> tuple[Ints, Ints, Floats]:
     """Evidence from comparing one camera's samples with everyone in another's nearest image."""
     time, wanted = bodies.time[rows], bodies.time[samples]
-    after = np.searchsorted(time, wanted).clip(max=len(time) - 1)
-    before = (after - 1).clip(min=0)
-    nearest = np.where(abs(time[before] - wanted) < abs(time[after] - wanted), time[before], time[after])
+    nearest = time[nearest_sample(time, wanted)]
     i, j = pairs_within(nearest, np.where(abs(nearest - wanted) <= MAX_OFFSET_S, nearest, -np.inf), time)
     return samples[i], rows[j], measure(bodies.agreement, samples[i], rows[j])

@@ -14,6 +14,7 @@ from ..arrays import Floats, Ints
 from ..body.kinematics import posed_points
 from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
 from ..geometry.rotations import matrix_from_axes
+from ..geometry.timing import nearest_sample
 from ..progress import Progress, silent
 from .contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .inference import Network
@@ -80,11 +81,6 @@ class Motion:
         columns = {name: np.concatenate([getattr(part, name) for part in parts])[rows] for name in _AVERAGED}
         return Motion(frames, build=Build.pooled([part.build for part in parts]), **columns)
 
-    def nearest(self, frames: Ints) -> Ints:
-        """The row that is nearest in time to each of `frames`."""
-        at = np.searchsorted(self.frames, frames).clip(max=len(self.frames) - 1)
-        return at - ((at > 0) & (frames - self.frames[at - 1] < self.frames[at] - frames))
-
     @cached_property
     def rest_points(self) -> Floats:
         return rest_from_build(self.build.value.astype(float))
@@ -143,7 +139,8 @@ def _solve(network: Network, window: Window) -> Motion:
     floor = [0, 0] if window.floor_height is None else [window.floor_height - center[2], 1]
     build = np.zeros(len(BUILD_NAMES) + 1) if window.build is None else [*window.build, 1]
     given = NetworkInput(origins, directions, scores, [floor], [build])
-    draft = _as_output(window.draft[window.draft.nearest(frames)], center) if window.draft else None
+    earlier = window.draft
+    draft = _as_output(earlier[nearest_sample(earlier.frames, frames)], center) if earlier else None
     if window.mirrored:
         answer = mirror_output(network(mirror_input(given), draft and mirror_output(draft)))
     else:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import AnyArray, Floats, Ints, dot, norm
 from ..body.skeleton import ADULT_BUILD, BUILD_NAMES, KEYPOINT_NAMES, KEYPOINT_POINTS, TELLING_BUILD, mirrored
+from ..geometry.timing import nearest_sample
 from .associate import MAX_MISS_M
 from .contract import RATE_HZ
 from .fit import Build, Motion
@@ -70,7 +71,7 @@ def _misses(rays: Rays, frame: Ints, motion: Motion) -> tuple[Ints, Floats]:
     rows = np.arange(
         *np.searchsorted(frame, [motion.frames[0] - REACH_FRAMES, motion.frames[-1] + REACH_FRAMES + 1])
     )
-    at = motion.nearest(frame[rows])
+    at = nearest_sample(motion.frames, frame[rows])
     near = abs(motion.frames[at] - frame[rows]) <= REACH_FRAMES
 
     def mean_miss(rows: Ints, at: Ints) -> Floats:

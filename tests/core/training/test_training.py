@@ -11,9 +11,10 @@ from lamp_mocap.core.body.kinematics import posed_points
 from lamp_mocap.core.body.skeleton import KEYPOINT_POINTS, rest_from_build
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.result import write_result
+from lamp_mocap.core.geometry.timing import nearest_sample
 from lamp_mocap.core.simulation.rigs import load_rig
 from lamp_mocap.core.tracking.contract import WINDOW_FRAMES, NetworkInput, NetworkOutput
-from lamp_mocap.core.tracking.fit import Motion, tracked_frames
+from lamp_mocap.core.tracking.fit import tracked_frames
 from lamp_mocap.core.tracking.inference import BUILT_IN_WEIGHTS, load_network
 from lamp_mocap.core.tracking.mirror import mirror_input, mirror_output
 from support.takes import walking_take
@@ -100,8 +101,8 @@ def test_training_holds_a_draft_over_gaps_as_tracking_does(motion):
     assert (held != frames).any()
     for rows, seen in zip(held, given.scores.amax((2, 3)).numpy(), strict=True):
         if seen.any():
-            tracked = Motion(tracked_frames(np.flatnonzero(seen)), *[None] * 6)
-            assert_array_equal(abs(rows - frames), abs(tracked.frames[tracked.nearest(frames)] - frames))
+            tracked = tracked_frames(np.flatnonzero(seen))
+            assert_array_equal(abs(rows - frames), abs(tracked[nearest_sample(tracked, frames)] - frames))
 
 
 def test_a_mirrored_scene_is_one_that_could_have_been_filmed(motion):
