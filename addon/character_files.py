@@ -13,10 +13,10 @@ from bpy.types import Object
 
 from ..core.errors import InputError
 from ..core.processes import muted
-from .armatures import leave_edit_modes
-from .characters import guess_mapping
-from .placement import frame_rate, set_frame_rate
-from .takes import remove_objects
+from .characters.character import guess_mapping
+from .takes.armatures import leave_edit_modes
+from .takes.lookup import remove_objects
+from .takes.placement import frame_rate, set_frame_rate
 
 CHARACTER_SUFFIXES = (".fbx", ".glb", ".gltf", ".vrm", ".blend")
 _REMEDY = "Export the character again, with its skeleton"

@@ -20,14 +20,14 @@ from ..core.progress import Progress, silent
 from ..core.quality.floor import estimate_floor
 from ..core.take import Take
 from . import registration
-from .armatures import R_ARMATURE_BODY, leave_edit_modes, read_track, tracked_frames
-from .baking import Recording, bake, record
 from .character_files import blender_operator
-from .characters import character_of, read_character_track
-from .keys import fcurves_of
-from .placement import Placement, frame_rate, set_frame_rate, units_per_metre
+from .characters.baking import Recording, bake, record
+from .characters.character import character_of, read_character_track
 from .scene import MAX_FRAME
-from .takes import properties
+from .takes.armatures import R_ARMATURE_BODY, leave_edit_modes, read_track, tracked_frames
+from .takes.keys import fcurves_of
+from .takes.lookup import properties
+from .takes.placement import Placement, frame_rate, set_frame_rate, units_per_metre
 
 
 def export_armatures(

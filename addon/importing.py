@@ -8,12 +8,12 @@ import numpy as np
 from bpy.types import Collection
 
 from ..core.take import Take
-from .flag_list import clear_flags
-from .flags import check
-from .placement import Placement
+from .cleanup.flag_list import clear_flags
+from .cleanup.flags import check
 from .preferences import licensed_body
 from .scene import build_take
-from .takes import placement_of, remove_take
+from .takes.lookup import placement_of, remove_take
+from .takes.placement import Placement
 
 
 def add_take(take: Take, placement: Placement | None = None) -> Collection:

@@ -1,23 +1,31 @@
 """Registering with Blender.
 
-A module in addon/, operators/ or panels/ takes part by listing `CLASSES`, or by defining `register()` and
-`unregister()`, which run after its classes are added and before they are removed. Other modules are not even
-imported, so only these must be quick to import.
+The modules listed here are imported when the extension is enabled, so they must import quickly. Each gives
+`CLASSES`, or `register()` and `unregister()`, which run after its classes are added and before they go.
 """
 
 import atexit
 import importlib
-import re
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from types import ModuleType
 
 import bpy
 
 PACKAGE = __name__.removesuffix(".addon.registration")
 ROOT = Path(__file__).parents[1]
-_TAKES_PART = re.compile(rb"^(CLASSES\b|def register\()", re.MULTILINE)
+MODULES = {
+    "addon": ("jobs", "preferences", "settings", "studies"),
+    "addon.takes": ("lookup",),
+    "addon.characters": ("mappings",),
+    "addon.cleanup": ("flag_list", "tint"),
+    "addon.inspect": ("inspect_settings", "overlays"),
+    "addon.synth": ("synth_settings",),
+    "operators": (
+        *("cleanup", "export", "flags", "import_motion", "inspection", "repair", "resolving", "retarget"),
+        *("synth", "take", "track"),
+    ),
+    "panels": ("cleanup", "flags", "inspection", "retarget", "synth", "take", "track"),
+}
 _undo: list[ExitStack] = []
 
 
@@ -26,7 +34,8 @@ def register() -> None:
     if _undo:
         return
     with ExitStack() as undo:
-        for module in _modules():
+        for name in (f"{PACKAGE}.{folder}.{stem}" for folder in MODULES for stem in MODULES[folder]):
+            module = importlib.import_module(name)
             for cls in getattr(module, "CLASSES", ()):
                 bpy.utils.register_class(cls)
                 undo.callback(bpy.utils.unregister_class, cls)
@@ -42,10 +51,3 @@ def register() -> None:
 def unregister() -> None:
     while _undo:
         _undo.pop().close()
-
-
-def _modules() -> Iterator[ModuleType]:
-    for folder in ("addon", "operators", "panels"):
-        for path in sorted((ROOT / folder).glob("*.py")):
-            if path.name != "registration.py" and _TAKES_PART.search(path.read_bytes()):
-                yield importlib.import_module(f"{PACKAGE}.{folder}.{path.stem}")

@@ -15,14 +15,12 @@ from bpy.types import Collection, Object, Scene
 
 from ..core.errors import InputError
 from ..core.take import Take, Track
-from .armatures import build_armatures, key_track, read_track
-from .bodies import build_body
-from .cameras import build_cameras, look_through
-from .floor import build_floor, floor_height
-from .keys import SAME_FRAME, stretch
-from .placement import Placement, frame_rate, units_per_metre
-from .storage import store_take, stored_take
-from .takes import (
+from .takes.armatures import build_armatures, key_track, read_track
+from .takes.bodies import build_body
+from .takes.cameras import build_cameras, look_through
+from .takes.floor import build_floor, floor_height
+from .takes.keys import SAME_FRAME, stretch
+from .takes.lookup import (
     BODY,
     CAMERA,
     PERSON,
@@ -35,6 +33,8 @@ from .takes import (
     set_placement,
     takes_in,
 )
+from .takes.placement import Placement, frame_rate, units_per_metre
+from .takes.storage import store_take, stored_take
 
 MAX_FRAME = 1_048_574  # Blender's
 # A take that starts within this of zero keeps its clock and its world; further ones are moved.

@@ -12,8 +12,8 @@ import bpy
 from bpy.types import Collection, Context
 
 from ..core.errors import InputError
-from .inspect_settings import ranking, redraw, study
-from .takes import PERSON, active_take, members, properties
+from .inspect.inspect_settings import ranking, redraw, study
+from .takes.lookup import PERSON, active_take, members, properties
 
 if TYPE_CHECKING:
     from ..core.analysis.inspection import Inspection
@@ -65,7 +65,7 @@ def _ask(*parts: str) -> None:
 
 def analyzed(take: Collection, *parts: str) -> Analysis:
     """The take's analysis with these parts, worked out now if need be."""
-    from .inspection import PARTS, inspect
+    from .inspect.inspection import PARTS, inspect
 
     if (analysis := _current(take)) is None:
         analysis = Analysis(_state(take))

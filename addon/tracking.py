@@ -7,7 +7,7 @@ import bpy
 from ..core.tracking.settings import STAGES
 from .preferences import cache_folder, preference
 from .settings import user_path
-from .takes import Properties
+from .takes.lookup import Properties
 
 
 def track_arguments(settings: Properties, capture: Path, result: Path) -> list[str]:

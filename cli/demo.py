@@ -27,7 +27,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     if args.result_only:
         del written[1:]
     else:
-        from ..addon.showcase import write_showcase
+        from ..addon.takes.showcase import write_showcase
 
         with muted(1):  # Cycles prints a line for each step
             write_showcase(take, written[1], written[2], part(progress, 0.3, 1))

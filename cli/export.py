@@ -121,10 +121,10 @@ def _through_blender(
     take: "Take", args: argparse.Namespace, kind: str, progress: Progress
 ) -> tuple[list[Path], list[str]]:
     from ..addon.export import export_armatures
-    from ..addon.files import new_file, rate_of, save_blend
     from ..addon.importing import add_take
     from ..addon.scene import build_take
-    from ..addon.takes import PERSON, members
+    from ..addon.takes.files import new_file, rate_of, save_blend
+    from ..addon.takes.lookup import PERSON, members
 
     progress("Building the scene", 0.0)
     new_file(args.fps if args.fps and kind == "BLEND" else rate_of(take))
@@ -149,8 +149,8 @@ def _through_blender(
 
 def _on_character(take: Any, person: int, args: argparse.Namespace, notes: list[str]) -> Any:
     from ..addon.character_files import import_character
-    from ..addon.cleanup import clean_up
-    from ..addon.mappings import store_mapping
+    from ..addon.characters.mappings import store_mapping
+    from ..addon.cleanup.fixes import clean_up
     from ..addon.retarget import retarget
     from ..core.retarget.slots import read_mapping
 

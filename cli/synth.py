@@ -89,8 +89,8 @@ def run(args: Namespace, progress: Progress) -> None:
 
 def _run_step(args: Namespace, progress: Progress) -> None:
     require_blender("synth")
-    from ..addon.rendering import render_frames
-    from ..addon.staging import stage
+    from ..addon.synth.rendering import render_frames
+    from ..addon.synth.staging import stage
     from ..core.synthesis.layout import Dataset
 
     if args.step == "stage":

@@ -9,7 +9,7 @@ from bpy.types import Collection, Context, Event
 from bpy_extras.io_utils import ExportHelper
 
 from ..addon import jobs
-from ..addon.takes import active_take
+from ..addon.takes.lookup import active_take
 from ..core.errors import InputError
 
 # {"FINISHED"}, {"CANCELLED"} and the like.

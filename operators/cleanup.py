@@ -5,7 +5,7 @@ from typing import Any
 from bpy.props import EnumProperty, IntProperty
 from bpy.types import Context
 
-from ..addon.flag_list import active_subject, flags_in
+from ..addon.cleanup.flag_list import active_subject, flags_in
 from ..core.errors import InputError
 from ..core.quality.settings import FIXABLE
 from .flags import SubjectOperator
@@ -13,7 +13,7 @@ from .flags import SubjectOperator
 
 class CleanOperator(SubjectOperator):
     def clean(self, context: Context, **scope: Any) -> None:
-        from ..addon.cleanup import clean_up
+        from ..addon.cleanup.fixes import clean_up
 
         before, after = clean_up(self.subject(context), **scope)
         self.report({"INFO"}, f"Flags: {before.flags} before, {after.flags} after")
@@ -87,7 +87,7 @@ class LAMP_MOCAP_OT_key_contacts(SubjectOperator):
     bl_label = "Key Contacts"
 
     def run(self, context: Context) -> None:
-        from ..addon.cleanup import judge_contacts
+        from ..addon.cleanup.fixes import judge_contacts
 
         judge_contacts(self.subject(context))
 

@@ -8,10 +8,10 @@ import bpy
 from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event, Object
 
-from ..addon.flag_list import active_subject
-from ..addon.placement import frame_rate
+from ..addon.cleanup.flag_list import active_subject
 from ..addon.settings import user_path
-from ..addon.takes import PERSON, members
+from ..addon.takes.lookup import PERSON, members
+from ..addon.takes.placement import frame_rate
 from ..core.errors import InputError
 from ..core.formats.export_kinds import EXPORT_SUFFIXES, MAX_FPS
 from .base import FileJobOperator, Status

@@ -2,7 +2,7 @@
 
 from bpy.types import Context
 
-from ..addon.flag_list import Subject, active_subject, clear_flags, flags_in, step_flag
+from ..addon.cleanup.flag_list import Subject, active_subject, clear_flags, flags_in, step_flag
 from .base import Operator
 
 
@@ -28,7 +28,7 @@ class LAMP_MOCAP_OT_check(SubjectOperator):
     bl_label = "Check"
 
     def run(self, context: Context) -> None:
-        from ..addon.flags import check
+        from ..addon.cleanup.flags import check
 
         check(self.subject(context))
         self.report({"INFO"}, flags_in(self.subject(context)).status)

@@ -9,9 +9,9 @@ from bpy.types import Context
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..addon import studies
-from ..addon.inspect_settings import redraw, shown, study
+from ..addon.inspect.inspect_settings import redraw, shown, study
 from ..addon.settings import user_path
-from ..addon.takes import CAMERA, active_take, members, takes_in
+from ..addon.takes.lookup import CAMERA, active_take, members, takes_in
 from ..core.errors import InputError
 from .base import FileJobOperator, JobOperator, TakeOperator
 
@@ -83,7 +83,7 @@ class LAMP_MOCAP_OT_load_truth(TakeOperator, ImportHelper):
     }
 
     def run(self: Any, context: Any) -> None:
-        from ..addon.inspection import set_truth
+        from ..addon.inspect.inspection import set_truth
         from ..core.formats.truth import read_positions
 
         try:
@@ -106,7 +106,7 @@ class LAMP_MOCAP_OT_compare_takes(TakeOperator):
         return cls.requires(len(takes_in(context.scene)) > 1, "The scene has no second take")
 
     def run(self: Any, context: Any) -> None:
-        from ..addon.inspection import set_truth
+        from ..addon.inspect.inspection import set_truth
         from ..addon.scene import read_take
         from ..core.analysis.positions import Positions
 
@@ -132,7 +132,7 @@ class MetricsWriter(TruthOperator, ExportHelper):
     output = ""  # the argument of `write_outputs` that takes the path
 
     def run(self, context: Context) -> None:
-        from ..addon.inspection import as_run
+        from ..addon.inspect.inspection import as_run
         from ..core.analysis.runs import write_outputs
 
         write_outputs([as_run(self.take(context))], **{self.output: _path(self)})
@@ -162,7 +162,7 @@ class LAMP_MOCAP_OT_look_through(CameraOperator):
     bl_label = "Look Through Camera"
 
     def run(self, context: Any) -> None:
-        from ..addon.cameras import look_through
+        from ..addon.takes.cameras import look_through
 
         cameras = {str(index): obj for index, obj in members(self.take(context), CAMERA).items()}
         look_through(context.scene, cameras.get(shown(context.scene).camera, next(iter(cameras.values()))))
@@ -179,7 +179,7 @@ class LAMP_MOCAP_OT_render_overlay(FileJobOperator, CameraJobOperator):
     filename_ext = ".mp4"
 
     def arguments(self, context: Any, folder: Path) -> Sequence[str | Path]:
-        from ..addon.inspection import overlay_arguments
+        from ..addon.inspect.inspection import overlay_arguments
 
         return [
             "overlay",

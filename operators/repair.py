@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from bpy.props import EnumProperty
 from bpy.types import Context
 
-from ..addon.takes import BODY, PERSON, active_person, active_take, placement_of, properties
+from ..addon.takes.lookup import BODY, PERSON, active_person, active_take, placement_of, properties
 from .base import TakeOperator
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class RepairOperator(TakeOperator):
         raise NotImplementedError
 
     def run(self, context: Context) -> None:
-        from ..addon.repair import repair_take
+        from ..addon.takes.repair import repair_take
         from ..core.quality import repair
 
         assert context.scene

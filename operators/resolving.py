@@ -8,8 +8,8 @@ from bpy.props import EnumProperty, IntProperty, StringProperty
 from bpy.types import Context
 
 from ..addon import studies
-from ..addon.inspect_settings import study
-from ..addon.takes import active_person, takes_in
+from ..addon.inspect.inspect_settings import study
+from ..addon.takes.lookup import active_person, takes_in
 from ..core.errors import InputError
 from .base import TakeOperator
 from .inspection import CameraJobOperator, CameraOperator
@@ -33,7 +33,7 @@ class LAMP_MOCAP_OT_exclude(CameraOperator):
     }
 
     def run(self: Any, context: Any) -> None:
-        from ..addon.resolving import exclude
+        from ..addon.inspect.resolving import exclude
 
         person, frame = active_person(context), context.scene.frame_current
         if self.what != "CAMERA" and person is None:
@@ -60,7 +60,7 @@ class LAMP_MOCAP_OT_solve_again(CameraJobOperator):
     bl_label = "Solve Again"
 
     def arguments(self, context: Context, folder: Path) -> Sequence[str | Path]:
-        from ..addon.resolving import to_solve_again
+        from ..addon.inspect.resolving import to_solve_again
         from ..core.formats.result import write_result
 
         self.original = self.take(context).session_uid
@@ -69,7 +69,7 @@ class LAMP_MOCAP_OT_solve_again(CameraJobOperator):
         return ["retrack", folder / "before.npz", "-o", folder / "after.npz", *options]
 
     def finish(self, context: Any, folder: Path) -> None:
-        from ..addon.resolving import build_beside
+        from ..addon.inspect.resolving import build_beside
         from ..core.formats.result import read_result
 
         original = next((take for take in takes_in(context.scene) if take.session_uid == self.original), None)

@@ -6,7 +6,7 @@ from bpy.props import EnumProperty, IntProperty, StringProperty
 from bpy.types import Context, Object
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
-from ..addon.mappings import (
+from ..addon.characters.mappings import (
     TRAVEL_ITEMS,
     chosen_character,
     chosen_person,
@@ -65,9 +65,9 @@ class LAMP_MOCAP_OT_retarget(TakeOperator, CharacterOperator):
         return super().poll(context) and cls.requires(chosen_character(context), NO_CHARACTER)
 
     def run(self: Any, context: Any) -> None:
-        from ..addon.armatures import leave_edit_modes
-        from ..addon.flags import check
+        from ..addon.cleanup.flags import check
         from ..addon.retarget import retarget
+        from ..addon.takes.armatures import leave_edit_modes
 
         take, armature, settings = (
             self.take(context),
@@ -95,7 +95,7 @@ class LAMP_MOCAP_OT_guess_mapping(CharacterOperator):
     bl_label = "Find Bones"
 
     def run(self, context: Context) -> None:
-        from ..addon.characters import guess_mapping
+        from ..addon.characters.character import guess_mapping
 
         armature: Any = self.character(context)
         store_mapping(armature, mapping := guess_mapping(armature))
@@ -113,7 +113,7 @@ class LAMP_MOCAP_OT_save_mapping(CharacterOperator, ExportHelper):
     __annotations__ = {"filter_glob": _files("*.json")}
 
     def run(self: Any, context: Context) -> None:
-        from ..addon.characters import guess_mapping
+        from ..addon.characters.character import guess_mapping
 
         armature = self.character(context)
         write_mapping(stored_mapping(armature) or guess_mapping(armature), user_path(self.filepath))

@@ -8,8 +8,8 @@ from bpy.props import StringProperty
 from bpy.types import Context, Event, Scene
 
 from ..addon.settings import user_path
-from ..addon.synth_settings import SCENE_CAMERAS, synth_settings
-from ..addon.takes import properties
+from ..addon.synth.synth_settings import SCENE_CAMERAS, synth_settings
+from ..addon.takes.lookup import properties
 from ..core.errors import InputError
 from .base import JobOperator, Operator, Status
 
@@ -32,7 +32,7 @@ class LAMP_MOCAP_OT_add_rig(Operator):
         )
 
     def run(self, context: Context) -> None:
-        from ..addon.rig_design import add_rig
+        from ..addon.synth.rig_design import add_rig
 
         add_rig(_scene(context))
 
@@ -44,7 +44,7 @@ class LAMP_MOCAP_OT_show_coverage(Operator):
     bl_label = "Show Coverage"
 
     def run(self, context: Context) -> None:
-        from ..addon.rig_design import show_coverage
+        from ..addon.synth.rig_design import show_coverage
 
         areas = [f"{name}: {area:.0f} m²" for name, area in show_coverage(_scene(context)).items() if area]
         self.report({"INFO"}, ", ".join(areas) or "No camera would see a person on the floor")
@@ -57,7 +57,7 @@ class LAMP_MOCAP_OT_hide_coverage(Operator):
     bl_label = "Hide Coverage"
 
     def run(self, context: Context) -> None:
-        from ..addon.rig_design import hide_coverage
+        from ..addon.synth.rig_design import hide_coverage
 
         hide_coverage(_scene(context))
 
@@ -76,7 +76,7 @@ class LAMP_MOCAP_OT_save_rig(Operator):
         return {"RUNNING_MODAL"}
 
     def run(self, context: Context) -> None:
-        from ..addon.rig_design import save_rig
+        from ..addon.synth.rig_design import save_rig
 
         save_rig(_scene(context), folder := user_path(self.directory))
         self.report({"INFO"}, f"Saved the rig in {folder}")
@@ -103,7 +103,7 @@ class LAMP_MOCAP_OT_synthesize(_DatasetJob):
     bl_label = "Render Data Set"
 
     def arguments(self, context: Context, folder: Path) -> list[str]:
-        from ..addon.rig_design import save_rig
+        from ..addon.synth.rig_design import save_rig
 
         settings, output = synth_settings(context.scene), self.output(context)
         options: dict[str, Any] = {

@@ -12,8 +12,8 @@ class LAMP_MOCAP_OT_delete_take(TakeOperator):
     bl_label = "Delete Take"
 
     def run(self, context: Context) -> None:
-        from ..addon.armatures import leave_edit_modes
         from ..addon.importing import delete_take
+        from ..addon.takes.armatures import leave_edit_modes
 
         leave_edit_modes()
         delete_take(self.take(context))
@@ -26,7 +26,7 @@ class LAMP_MOCAP_OT_retime_take(TakeOperator):
     bl_label = "Match Frame Rate"
 
     def run(self, context: Context) -> None:
-        from ..addon.flags import check
+        from ..addon.cleanup.flags import check
         from ..addon.scene import retime_take
 
         retime_take(self.take(context))

@@ -6,10 +6,10 @@ from typing import Any
 from bpy.props import StringProperty
 from bpy.types import Context
 
-from ..addon.placement import Placement
 from ..addon.preferences import licensed_body
 from ..addon.settings import user_path
-from ..addon.takes import properties
+from ..addon.takes.lookup import properties
+from ..addon.takes.placement import Placement
 from ..addon.tracking import track_arguments
 from ..core.errors import InputError
 from .base import JobOperator
@@ -55,7 +55,7 @@ class LAMP_MOCAP_OT_track(_ResultJob):
         if chosen:
             capture = user_path(chosen)
         elif settings.source == "SCENE":
-            from ..addon.scene_rig import scene_capture
+            from ..addon.takes.scene_rig import scene_capture
             from ..core.formats.native import write_capture
 
             assert context.scene

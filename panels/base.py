@@ -5,7 +5,7 @@ import textwrap
 import bpy
 from bpy.types import Context, UILayout
 
-from ..addon.takes import active_take
+from ..addon.takes.lookup import active_take
 
 # The mean width of a character of Blender's interface font, at a scale of 1.
 CHARACTER_PX = 6.2

@@ -4,8 +4,8 @@ from typing import Any
 
 from bpy.types import Context
 
-from ..addon.flag_list import active_subject, armature_of, flags_in
-from ..addon.takes import active_person, active_take
+from ..addon.cleanup.flag_list import active_subject, armature_of, flags_in
+from ..addon.takes.lookup import active_person, active_take
 from ..operators.cleanup import shown_range
 from ..operators.repair import selected_people
 from .base import paragraph

@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.types import Context
 
-from ..addon.flag_list import active_subject, flag_settings, flags_in
+from ..addon.cleanup.flag_list import active_subject, flag_settings, flags_in
 from ..core.quality.settings import THRESHOLD_HELP
 from .base import Panel
 

@@ -5,9 +5,9 @@ from typing import Any
 import bpy
 from bpy.types import Collection, Context, UILayout
 
-from ..addon.inspect_settings import ranking, shown, study
+from ..addon.inspect.inspect_settings import ranking, shown, study
 from ..addon.studies import Analysis, listed_findings, ready
-from ..addon.takes import Properties, active_take, placement_of
+from ..addon.takes.lookup import Properties, active_take, placement_of
 from ..core.tracking.settings import STAGES
 from .base import TakePanel, paragraph
 

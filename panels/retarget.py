@@ -2,14 +2,14 @@
 
 from typing import Any, cast
 
-from ..addon.mappings import (
+from ..addon.characters.mappings import (
     chosen_character,
     chosen_person,
     mapping_fields,
     retarget_settings,
     stored_mapping,
 )
-from ..addon.takes import PERSON, active_take, members
+from ..addon.takes.lookup import PERSON, active_take, members
 from ..core.retarget.slots import REQUIRED, SLOTS
 from ..operators.export import FORMATS, exported
 from .base import Panel, paragraph

@@ -3,8 +3,8 @@
 from bpy.types import Context, UILayout
 
 from ..addon import jobs
-from ..addon.synth_settings import BLENDERS, FILE, SCENE_CAMERAS, lens_settings, synth_settings
-from ..addon.takes import Properties, active_take
+from ..addon.synth.synth_settings import BLENDERS, FILE, SCENE_CAMERAS, lens_settings, synth_settings
+from ..addon.takes.lookup import Properties, active_take
 from ..core.geometry.lens import MODELS
 from .base import Panel, paragraph
 

@@ -2,8 +2,17 @@
 
 from bpy.types import Context
 
-from ..addon.placement import frame_rate
-from ..addon.takes import CAMERA, FLOOR, PERSON, VERSION, active_take, members, placement_of, properties
+from ..addon.takes.lookup import (
+    CAMERA,
+    FLOOR,
+    PERSON,
+    VERSION,
+    active_take,
+    members,
+    placement_of,
+    properties,
+)
+from ..addon.takes.placement import frame_rate
 from .base import TakePanel, paragraph
 
 

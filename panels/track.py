@@ -5,7 +5,7 @@ from bpy.types import Context, UILayout
 
 from ..addon import jobs
 from ..addon.preferences import preference
-from ..addon.takes import Properties, properties
+from ..addon.takes.lookup import Properties, properties
 from ..core.tracking.settings import STAGES
 from .base import Panel, paragraph
 

@@ -78,7 +78,7 @@ def synthetic_data():
     assert (output / "contact-sheet.jpg").exists()
     scene.lamp_mocap.redetect = True
     yield from window.press(operators.track)
-    takes = window.module("addon.takes")
+    takes = window.module("addon.takes.lookup")
     assert len(takes.members(scene.lamp_mocap.take, takes.PERSON)) == 2
 
 

@@ -18,7 +18,7 @@ PICTURES = Path(sys.argv[-1] if "--" in sys.argv else bpy.app.tempdir)
 
 
 def takes():
-    return [take.name for take in window.module("addon.takes").takes_in(bpy.context.scene)]
+    return [take.name for take in window.module("addon.takes.lookup").takes_in(bpy.context.scene)]
 
 
 def interrupted(interruption):

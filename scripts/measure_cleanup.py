@@ -124,9 +124,9 @@ def characters():
     import bpy
 
     import lamp_mocap
-    from lamp_mocap.addon.armatures import read_contacts
-    from lamp_mocap.addon.characters import skinned_meshes
-    from lamp_mocap.addon.flags import check
+    from lamp_mocap.addon.characters.character import skinned_meshes
+    from lamp_mocap.addon.cleanup.flags import check
+    from lamp_mocap.addon.takes.armatures import read_contacts
     from support.blender_flags import joints_of, lowest_skin, retargeted
 
     def state(armature):

@@ -26,7 +26,7 @@ def picture(name):
 
 
 def inspection():
-    take = window.module("addon.takes").active_take(bpy.context)
+    take = window.module("addon.takes.lookup").active_take(bpy.context)
     return window.module("addon.studies").inspection_of(take)
 
 

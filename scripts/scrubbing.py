@@ -28,7 +28,7 @@ ROUNDS, FRAMES = 3, 5
 def build():
     from dataclasses import replace
 
-    from lamp_mocap.addon.inspection import PARTS, set_truth
+    from lamp_mocap.addon.inspect.inspection import PARTS, set_truth
     from lamp_mocap.addon.scene import build_take
     from lamp_mocap.addon.studies import analyzed
     from lamp_mocap.core.analysis.positions import Positions

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ..calibration.evidence import Evidence
+from ..calibration.poses import check_each_camera, undo_mistakes
+from ..calibration.scale import settle_scale
+from ..calibration.sync import describe_offsets, offsets_from_lights, shifted, synchronise
+from ..calibration.vertical import settle_vertical
+from ..calibration.worlds import moved
 from ..capture import Capture, View
 from ..errors import InputError
 from ..progress import Progress, part, silent
-from ..settling.evidence import Evidence
-from ..settling.poses import check_each_camera, undo_mistakes
-from ..settling.scale import settle_scale
-from ..settling.sync import describe_offsets, offsets_from_lights, shifted, synchronise
-from ..settling.vertical import settle_vertical
-from ..settling.worlds import moved
 from .calibrations import read_calibration
 from .clocks import DEFAULT_FRAME_RATE
 from .folders import find_calibration, find_trajectory, list_folder, stated_frame_rate, with_files

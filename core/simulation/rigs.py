@@ -108,8 +108,8 @@ def rig_and_mount(
         return (
             (grounded(carried(cameras, path), floor_height), "fixed") if path else (cameras, PRESETS[name][1])
         )
+    from ..calibration.worlds import moved
     from ..formats.captures import load_capture, read_rig
-    from ..settling.worlds import moved
 
     options = CaptureOptions(detect=False, sync="off", trajectory=trajectory)
     rig = read_rig(Path(name), options)

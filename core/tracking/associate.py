@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, dot, norm, unit
 from ..body.skeleton import COCO, COCO_NAMES, mirrored
 from ..geometry.timing import nearest_sample
-from .graphs import cluster, components, groups, measure, pairs_within
+from .association.graphs import cluster, components, groups, measure, pairs_within
 from .rays import Rays
 
 # Between two images, one person's pose may change this much, plus so much a second; and so may their place.

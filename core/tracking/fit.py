@@ -16,9 +16,9 @@ from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
 from ..geometry.rotations import matrix_from_axes
 from ..geometry.timing import nearest_sample
 from ..progress import Progress, silent
-from .contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .inference import Network
-from .mirror import mirror_input, mirror_output
+from .network.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
+from .network.mirror import mirror_input, mirror_output
 from .rays import Rays
 
 MAX_GAP_FRAMES = 15  # a person who is unseen for longer has a gap; a shorter blink is filled

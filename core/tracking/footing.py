@@ -10,11 +10,11 @@ from scipy.ndimage import minimum_filter1d
 from ..arrays import Bools, Floats
 from ..body.skeleton import COCO, CONTACT_JOINTS, KEYPOINT_POINTS, sole_level
 from ..quality.floor import LEVEL_WIDTH_M, lowest_level
-from .contract import RATE_HZ
 from .fit import Motion
-from .linearise import RAY_OUTLIER_M
-from .parallax import distance_ratio
+from .network.contract import RATE_HZ
 from .rays import Rays
+from .solver.linearise import RAY_OUTLIER_M
+from .solver.parallax import distance_ratio
 
 # Detectors' ankles and people's shoes differ by this much, however many cameras there are.
 FOOT_ERROR_M = 0.012

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from ..errors import InputError
-from .contract import DRAFT_NAMES, HAS_DRAFT, VERSION, NetworkInput, NetworkOutput
+from .network.contract import DRAFT_NAMES, HAS_DRAFT, VERSION, NetworkInput, NetworkOutput
 
 BUILT_IN_WEIGHTS = Path(__file__).with_name("lamp_net.onnx")
 MAX_WEIGHTS_BYTES = 1 << 30

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..arrays import Floats
 from ..progress import Progress
-from .contract import WINDOW_FRAMES
 from .fit import Build, Motion, Window, average, cut, solve_windows, tracked_frames, window_starts
 from .footing import Footing, footing, on_floor
 from .inference import Network
-from .proportions import measure_build
+from .network.contract import WINDOW_FRAMES
 from .rays import Rays
+from .solver.proportions import measure_build
 
 SURVEY_STRIDE, FINAL_STRIDE = 60, 42  # frames between windows
 # A person whose size is this sure before the floor is known has nothing to gain from it.

@@ -7,10 +7,10 @@ from ..capture import Capture
 from ..progress import Progress, part, silent
 from ..take import Take, Track
 from .associate import associate, without_ghosts
+from .association.graphs import groups
+from .association.identity import reidentify, rematch
 from .fit import Motion
 from .footing import floor_from, shod
-from .graphs import groups
-from .identity import reidentify, rematch
 from .inference import load_network
 from .passes import Passes
 from .rays import Rays, for_network, lift

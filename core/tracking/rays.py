@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Bools, Floats, Ints, cross, dot, norm, unit
 from ..body.skeleton import DEFAULT_REST, KEYPOINT_POINTS, KEYPOINTS
 from ..capture import View
-from .contract import FORESHORTENING, RATE_HZ, SPANS
+from .network.contract import FORESHORTENING, RATE_HZ, SPANS
 
 # A detector's guess with a lower score says more about its training than about the image.
 MIN_SCORE = 0.15

@@ -7,11 +7,11 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..body.kinematics import poses_from_turns
 from ..take import Track
-from .contract import RATE_HZ
 from .fit import Motion
 from .footing import on_floor
+from .network.contract import RATE_HZ
 from .rays import Rays
-from .refine import Pose, refine
+from .solver.refine import Pose, refine
 
 
 class Solution(NamedTuple):

@@ -19,17 +19,17 @@ from ..errors import InputError
 from ..progress import Progress
 from ..take import Track
 from .associate import associate
-from .contract import RATE_HZ, WINDOW_FRAMES
+from .association.graphs import groups
+from .association.identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
 from .fit import MAX_GAP_FRAMES, Build, Motion, Window, average, solve_windows, tracked_frames
 from .footing import Footing, floor_from, footing, on_floor
-from .graphs import groups
-from .identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
 from .inference import Network, load_network
-from .proportions import measure_build
+from .network.contract import RATE_HZ, WINDOW_FRAMES
 from .rays import Rays, for_network, lift
-from .refine import Pose
 from .settings import MAX_LOOKAHEAD_S, TrackSettings
 from .solution import Solution, finish
+from .solver.proportions import measure_build
+from .solver.refine import Pose
 
 DEFAULT_LOOKAHEAD_S = 0.5
 MAX_FOOTINGS, MAX_BUILDS = 400, 60

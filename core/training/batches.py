@@ -10,8 +10,8 @@ from ..arrays import cross, dot, like, norm, unit
 from ..body.skeleton import KEYPOINT_POINTS, KEYPOINTS
 from ..capture import Camera
 from ..simulation.detector import DetectorFaults, corrupt
-from ..tracking.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from ..tracking.fit import MAX_GAP_FRAMES
+from ..tracking.network.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .dice import TorchDice
 from .library import Library
 from .performers import Performance, perform

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..arrays import AnyArray
 from ..simulation.dice import Dice
-from ..tracking.contract import RATE_HZ, WINDOW_FRAMES
+from ..tracking.network.contract import RATE_HZ, WINDOW_FRAMES
 
 
 class TorchDice(Dice):

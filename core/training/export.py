@@ -17,8 +17,15 @@ from torch import Tensor, nn
 
 from ..body.skeleton import BUILD_NAMES, KEYPOINTS
 from ..files import replacing
-from ..tracking.contract import DRAFT_NAMES, HAS_DRAFT, VERSION, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from ..tracking.inference import load_network
+from ..tracking.network.contract import (
+    DRAFT_NAMES,
+    HAS_DRAFT,
+    VERSION,
+    WINDOW_FRAMES,
+    NetworkInput,
+    NetworkOutput,
+)
 from .network import LampNet, NetworkSize
 
 _PREFIX, _HALF = "network.", ":half"

@@ -14,7 +14,7 @@ from ..body.kinematics import posed_points, turns_from_poses
 from ..body.skeleton import DEFAULT_REST, JOINTS, sole_level
 from ..errors import InputError
 from ..formats.npz import read_npz
-from ..tracking.contract import RATE_HZ
+from ..tracking.network.contract import RATE_HZ
 
 MIN_CLIP_FRAMES = 20
 # A clip is drawn in proportion to its length to this power: short clips hold most of the fast motion.

@@ -16,7 +16,7 @@ from ..body.skeleton import (
     LIMB_KEYPOINTS,
     rest_from_build,
 )
-from ..tracking.contract import NetworkOutput
+from ..tracking.network.contract import NetworkOutput
 from .batches import Batch
 
 # Joints, vertices and velocity are weighted as in the paper, on distances that are not squared.

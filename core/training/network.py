@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from ..body.kinematics import posed_points
 from ..body.skeleton import BUILD_NAMES, KEYPOINT_POINTS, KEYPOINTS, rest_from_build
 from ..geometry.rotations import matrix_from_axes
-from ..tracking.contract import WINDOW_FRAMES, NetworkInput, NetworkOutput
+from ..tracking.network.contract import WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .ray_features import BODY_FEATURES, KEYPOINT_FEATURES, Anchor, RayReader
 
 FITTED_JOINTS = 22  # no keypoint says anything of the hands, which follow the wrists

@@ -23,7 +23,7 @@ from ..body.skeleton import (
     rest_from_build,
 )
 from ..geometry.rotations import compose, matrix_from_axes, matrix_from_rotvec, rotate
-from ..tracking.contract import RATE_HZ, WINDOW_FRAMES
+from ..tracking.network.contract import RATE_HZ, WINDOW_FRAMES
 from .dice import TorchDice
 from .library import ANKLES, PELVIS, POSES, ROOT_AXES, Library
 

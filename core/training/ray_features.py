@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from ..body.skeleton import DEFAULT_REST, KEYPOINT_POINTS
-from ..tracking.contract import FORESHORTENING, SPANS, WINDOW_FRAMES
+from ..tracking.network.contract import FORESHORTENING, SPANS, WINDOW_FRAMES
 
 Vector: TypeAlias = tuple[Tensor, ...]
 

@@ -18,8 +18,8 @@ from ..capture import Camera
 from ..errors import InputError
 from ..files import replacing
 from ..progress import Progress, silent
-from ..tracking.contract import NetworkInput, NetworkOutput
-from ..tracking.mirror import mirror_input, mirror_output
+from ..tracking.network.contract import NetworkInput, NetworkOutput
+from ..tracking.network.mirror import mirror_input, mirror_output
 from .batches import KNOWN_SHARES, Batch, as_draft, simulate
 from .dice import TorchDice
 from .export import read_onnx, write_onnx

@@ -3,7 +3,7 @@
 import bpy
 
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes import PERSON, members
+from lamp_mocap.addon.takes.lookup import PERSON, members
 from lamp_mocap.core.formats.result import write_result
 from lamp_mocap.core.quality.cleanup import clean_take
 from lamp_mocap.core.quality.flags import find_flags

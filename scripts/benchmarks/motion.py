@@ -7,7 +7,7 @@ import bpy
 from lamp_mocap.addon.export import export_armatures
 from lamp_mocap.addon.retarget import retarget
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes import PERSON, members
+from lamp_mocap.addon.takes.lookup import PERSON, members
 from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.formats.result import write_result
 from support.characters import REAL, character

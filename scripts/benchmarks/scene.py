@@ -5,9 +5,9 @@ import sys
 
 import bpy
 
-from lamp_mocap.addon.files import write_blend
 from lamp_mocap.addon.scene import build_take, read_take
-from lamp_mocap.addon.takes import PERSON, members
+from lamp_mocap.addon.takes.files import write_blend
+from lamp_mocap.addon.takes.lookup import PERSON, members
 from lamp_mocap.core.formats.result import write_result
 from support.takes import walking_take
 

@@ -4,10 +4,10 @@ import shutil
 
 import bpy
 
-from lamp_mocap.addon.cameras import build_cameras, look_through
-from lamp_mocap.addon.rendering import render_frames
-from lamp_mocap.addon.staging import open_scene, staged_placement
-from lamp_mocap.addon.takes import CAMERA, members
+from lamp_mocap.addon.synth.rendering import render_frames
+from lamp_mocap.addon.synth.staging import open_scene, staged_placement
+from lamp_mocap.addon.takes.cameras import build_cameras, look_through
+from lamp_mocap.addon.takes.lookup import CAMERA, members
 from lamp_mocap.core.formats.result import read_result
 from lamp_mocap.core.progress import silent
 from lamp_mocap.core.synthesis.dataset import make_dataset

@@ -7,13 +7,13 @@ import pytest
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 
-from lamp_mocap.addon.cameras import look_through
-from lamp_mocap.addon.lenses import read_lens, set_lens
-from lamp_mocap.addon.materials import new_material, shader_of
-from lamp_mocap.addon.placement import set_frame_rate
-from lamp_mocap.addon.poses import playing
+from lamp_mocap.addon.characters.poses import playing
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes import CAMERA, FLOOR, members, placement_of, properties
+from lamp_mocap.addon.takes.cameras import look_through
+from lamp_mocap.addon.takes.lenses import read_lens, set_lens
+from lamp_mocap.addon.takes.lookup import CAMERA, FLOOR, members, placement_of, properties
+from lamp_mocap.addon.takes.materials import new_material, shader_of
+from lamp_mocap.addon.takes.placement import set_frame_rate
 from lamp_mocap.core.capture import View
 from lamp_mocap.core.geometry.lens import Lens
 from support.takes import walking_take
@@ -88,7 +88,7 @@ def test_cycles_renders_distortion_within_half_a_pixel(scene, lens, tmp_path):
 
 
 def test_a_lens_that_blender_cannot_follow_is_named(monkeypatch):
-    monkeypatch.setattr("lamp_mocap.addon.cameras.can_shade_lenses", lambda: False)
+    monkeypatch.setattr("lamp_mocap.addon.takes.cameras.can_shade_lenses", lambda: False)
     lens = replace(PORTRAIT, distortion=(0, 0, 0.01, 0.01))
     assert set_lens(bpy.data.cameras.new("Camera"), lens) > 0.5
     take = with_lens(walking_take(rig="phone"), lens)

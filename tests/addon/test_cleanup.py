@@ -4,13 +4,13 @@ import bpy
 import numpy as np
 import pytest
 
-from lamp_mocap.addon.armatures import read_contacts
-from lamp_mocap.addon.flags import check
-from lamp_mocap.addon.ground import MeshGround
-from lamp_mocap.addon.keys import fcurves_of
-from lamp_mocap.addon.placement import Placement
+from lamp_mocap.addon.cleanup.flags import check
+from lamp_mocap.addon.cleanup.ground import MeshGround
 from lamp_mocap.addon.scene import build_take, read_take
-from lamp_mocap.addon.takes import BODY, PERSON, members
+from lamp_mocap.addon.takes.armatures import read_contacts
+from lamp_mocap.addon.takes.keys import fcurves_of
+from lamp_mocap.addon.takes.lookup import BODY, PERSON, members
+from lamp_mocap.addon.takes.placement import Placement
 from lamp_mocap.core.quality.cleanup import clean_take
 from lamp_mocap.core.quality.ground import Plane
 from support import shared

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from lamp_mocap.addon.export import export_armatures
-from lamp_mocap.addon.keys import fcurves_of, read_keys
-from lamp_mocap.addon.placement import frame_rate, set_frame_rate
 from lamp_mocap.addon.scene import build_take
+from lamp_mocap.addon.takes.keys import fcurves_of, read_keys
+from lamp_mocap.addon.takes.placement import frame_rate, set_frame_rate
 from lamp_mocap.core.body.skeleton import JOINT_NAMES
 from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.formats.result import write_result

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import lamp_mocap
-from lamp_mocap.addon.files import rate_of, write_blend
-from lamp_mocap.addon.flag_list import flags_in
+from lamp_mocap.addon.cleanup.flag_list import flags_in
 from lamp_mocap.addon.scene import read_take
-from lamp_mocap.addon.takes import active_take, properties
+from lamp_mocap.addon.takes.files import rate_of, write_blend
+from lamp_mocap.addon.takes.lookup import active_take, properties
 from lamp_mocap.core.capture import View
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.simulation.demo import demo_capture

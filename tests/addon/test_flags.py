@@ -4,10 +4,10 @@ import bpy
 import numpy as np
 import pytest
 
-from lamp_mocap.addon.flags import check
+from lamp_mocap.addon.cleanup.flags import check
+from lamp_mocap.addon.cleanup.tint import flagged_now, foot_triangles
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes import FLOOR, PERSON, members
-from lamp_mocap.addon.tint import flagged_now, foot_triangles
+from lamp_mocap.addon.takes.lookup import FLOOR, PERSON, members
 from lamp_mocap.core.quality.flags import find_flags
 from support.blender_flags import kinds, sunk_walker
 from support.faults import moved, take_of, walker

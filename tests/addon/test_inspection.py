@@ -7,9 +7,9 @@ from pytest import approx
 
 import lamp_mocap
 from lamp_mocap.addon import studies
-from lamp_mocap.addon.inspect_settings import ranking, shown, study
+from lamp_mocap.addon.inspect.inspect_settings import ranking, shown, study
 from lamp_mocap.addon.scene import build_take, read_take, write_track
-from lamp_mocap.addon.takes import PERSON, active_person, active_take, members, placement_of
+from lamp_mocap.addon.takes.lookup import PERSON, active_person, active_take, members, placement_of
 from lamp_mocap.core.formats.result import write_result
 from support.planted import observed_take, plant
 from support.takes import moved

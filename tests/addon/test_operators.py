@@ -5,9 +5,10 @@ import bpy
 import numpy as np
 import pytest
 
-from lamp_mocap.addon import bodies, preferences
+from lamp_mocap.addon import preferences
 from lamp_mocap.addon.scene import build_take, read_take
-from lamp_mocap.addon.takes import BODY, active_take, members, takes_in
+from lamp_mocap.addon.takes import bodies
+from lamp_mocap.addon.takes.lookup import BODY, active_take, members, takes_in
 from lamp_mocap.addon.tracking import track_arguments
 from lamp_mocap.cli import capture_options, track, track_options
 from lamp_mocap.core.body.dress import corrective_values

@@ -5,11 +5,11 @@ import cv2
 import numpy as np
 import pytest
 
-from lamp_mocap.addon.placement import Placement
-from lamp_mocap.addon.rendering import Cycles, render_frames
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.staging import stage
-from lamp_mocap.addon.surfaces import SurfaceReader
+from lamp_mocap.addon.synth.rendering import Cycles, render_frames
+from lamp_mocap.addon.synth.staging import stage
+from lamp_mocap.addon.synth.surfaces import SurfaceReader
+from lamp_mocap.addon.takes.placement import Placement
 from lamp_mocap.core.arrays import norm
 from lamp_mocap.core.capture import Camera, View
 from lamp_mocap.core.formats.result import read_result

@@ -5,7 +5,7 @@ import pytest
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 
-from lamp_mocap.addon.scene_rig import scene_capture
+from lamp_mocap.addon.takes.scene_rig import scene_capture
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.footage import open_footage
 

@@ -4,7 +4,7 @@ import pytest
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 
-from lamp_mocap.addon.rig_design import chosen_rig
+from lamp_mocap.addon.synth.rig_design import chosen_rig
 from lamp_mocap.core.formats.result import read_result
 from lamp_mocap.core.simulation.rigs import load_rig, preset
 

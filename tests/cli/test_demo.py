@@ -10,7 +10,7 @@ bpy = pytest.importorskip("bpy")
 def test_demo_writes_a_result_a_scene_and_a_picture(cli, tmp_path, monkeypatch):
     short = demo.demo_capture(2.0)
     monkeypatch.setattr(demo, "demo_capture", lambda: short)
-    monkeypatch.setattr("lamp_mocap.addon.showcase.SIZE", (96, 48))
+    monkeypatch.setattr("lamp_mocap.addon.takes.showcase.SIZE", (96, 48))
     status, printed, _ = cli("demo", "-o", tmp_path / "demo")
     assert status == 0 and "3 people" in printed
     assert sorted(path.name for path in (tmp_path / "demo").iterdir()) == [

@@ -51,7 +51,7 @@ def run(steps):
 
 
 def module(name):
-    """One of the extension's modules: module("addon.takes")."""
+    """One of the extension's modules: module("addon.takes.lookup")."""
     return importlib.import_module(f"{PACKAGE}.{name}")
 
 

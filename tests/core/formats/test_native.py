@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lamp_mocap.core.calibration.worlds import moved
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.native import write_capture
-from lamp_mocap.core.settling.worlds import moved
 from support.inputs import AS_WRITTEN, FIXTURES, handheld, poses, studio, with_cameras
 
 V1 = FIXTURES / "capture-v1"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from lamp_mocap.core.tracking.graphs import best_matching, cluster, pairs_within
+from lamp_mocap.core.tracking.association.graphs import best_matching, cluster, pairs_within
 
 rngs = st.integers(0, 2**32 - 1).map(np.random.default_rng)
 

@@ -20,9 +20,9 @@ from lamp_mocap.core.simulation.demo import demo_capture
 from lamp_mocap.core.simulation.detector import DetectorFaults
 from lamp_mocap.core.simulation.procedural import perform
 from lamp_mocap.core.simulation.rigs import preset
-from lamp_mocap.core.tracking import refine
 from lamp_mocap.core.tracking.pipeline import track
 from lamp_mocap.core.tracking.settings import STAGES, TrackSettings
+from lamp_mocap.core.tracking.solver import refine
 from support import shared
 from support.captures import error_m, film, nearest, only
 from support.takes import walking_take

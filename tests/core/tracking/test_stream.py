@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.simulation.rigs import preset
 from lamp_mocap.core.take import Track
-from lamp_mocap.core.tracking import parallax
 from lamp_mocap.core.tracking.pipeline import track
 from lamp_mocap.core.tracking.settings import TrackSettings
+from lamp_mocap.core.tracking.solver import parallax
 from lamp_mocap.core.tracking.stream import StreamingTracker
 from support.captures import error_m, film, nearest, only
 from support.takes import walking_take

@@ -13,10 +13,10 @@ from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.result import write_result
 from lamp_mocap.core.geometry.timing import nearest_sample
 from lamp_mocap.core.simulation.rigs import load_rig
-from lamp_mocap.core.tracking.contract import WINDOW_FRAMES, NetworkInput, NetworkOutput
 from lamp_mocap.core.tracking.fit import tracked_frames
 from lamp_mocap.core.tracking.inference import BUILT_IN_WEIGHTS, load_network
-from lamp_mocap.core.tracking.mirror import mirror_input, mirror_output
+from lamp_mocap.core.tracking.network.contract import WINDOW_FRAMES, NetworkInput, NetworkOutput
+from lamp_mocap.core.tracking.network.mirror import mirror_input, mirror_output
 from support.takes import walking_take
 
 torch = pytest.importorskip("torch", reason="training needs the `train` extra")

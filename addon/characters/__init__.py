@@ -1,0 +1,1 @@
+"""The user's own armatures: their bone mappings, reading their motion and keying ours on them."""

@@ -1,0 +1,101 @@
+"""The bone mapping that the user has edited, kept with the armature, and the Retarget panel's settings."""
+
+from typing import Any
+
+import bpy
+from bpy.props import EnumProperty, PointerProperty, StringProperty
+from bpy.types import Object, Scene
+
+from ...core.retarget.slots import SLOTS, Mapping, label
+from ..takes.lookup import PERSON, Properties, active_person, active_take, members, properties
+
+TRAVEL_ITEMS = (
+    ("ROOT", "Root Bone", "Key the path and the heading on the root bone, or on the hips if there is none"),
+    ("HIPS", "Hips", "Key all travel on the hips, and leave the root bone still"),
+    ("IN_PLACE", "In Place", "Take the path out, so that the character stays where its object is"),
+)
+
+
+def _is_character(obj: Any) -> bool:
+    return obj.type == "ARMATURE" and not properties(obj).role
+
+
+class BoneMapping(bpy.types.PropertyGroup):
+    """All empty until the user edits it: the mapping is then found anew each time."""
+
+    __annotations__ = {
+        slot: StringProperty(name=label(slot).title(), description=f"Bone that plays the {label(slot)}")
+        for slot in SLOTS
+    }
+
+
+class RetargetSettings(bpy.types.PropertyGroup):
+    __annotations__ = {
+        "character": PointerProperty(
+            name="Character",
+            description="Armature to put the motion on",
+            type=Object,
+            poll=lambda settings, obj: _is_character(obj),
+        ),
+        "person": PointerProperty(
+            name="Person",
+            description="Person whose motion is copied. If empty: the active one, or else the first",
+            type=Object,
+            poll=lambda settings, obj: obj in _people(bpy.context).values(),
+        ),
+        "travel": EnumProperty(name="Travel", items=TRAVEL_ITEMS),
+    }
+
+
+def retarget_settings(scene: Any) -> Properties:
+    return scene.lamp_mocap_retarget
+
+
+def mapping_fields(armature: Any) -> Properties:
+    return armature.lamp_mocap_bones
+
+
+def stored_mapping(armature: Object) -> Mapping:
+    return {slot: name for slot in SLOTS if (name := getattr(mapping_fields(armature), slot))}
+
+
+def store_mapping(armature: Object, mapping: Mapping) -> None:
+    for slot in SLOTS:
+        setattr(mapping_fields(armature), slot, mapping.get(slot, ""))
+
+
+def chosen_character(context: Any) -> Object | None:
+    """The armature chosen in the panel, or else the active object's, or else the scene's only character."""
+    chosen, active = retarget_settings(context.scene).character, context.active_object
+    if chosen is not None and chosen.name in context.scene.objects:
+        return chosen
+    active = active and (active if active.type == "ARMATURE" else active.find_armature())
+    if active and not properties(active).role:
+        return active
+    others = [obj for obj in context.scene.objects if _is_character(obj)]
+    return others[0] if len(others) == 1 else None
+
+
+def chosen_person(context: Any) -> int:
+    """The id of the active take's person who is chosen in the panel, or else active, or else first."""
+    people, chosen = _people(context), retarget_settings(context.scene).person
+    wanted = properties(chosen).index if chosen in people.values() else active_person(context)
+    return wanted if wanted in people else next(iter(people), 0)
+
+
+def _people(context: Any) -> dict[int, Object]:
+    take = active_take(context)
+    return members(take, PERSON) if take else {}
+
+
+CLASSES = (BoneMapping, RetargetSettings)
+
+
+def register() -> None:
+    setattr(Object, "lamp_mocap_bones", PointerProperty(type=BoneMapping))
+    setattr(Scene, "lamp_mocap_retarget", PointerProperty(type=RetargetSettings))
+
+
+def unregister() -> None:
+    delattr(Object, "lamp_mocap_bones")
+    delattr(Scene, "lamp_mocap_retarget")

@@ -1,0 +1,1 @@
+"""Flags and Clean Up on what the scene now holds."""

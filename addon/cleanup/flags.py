@@ -1,0 +1,61 @@
+"""Checking a take or a character as the scene now has it."""
+
+from collections.abc import Sequence
+
+import bpy
+from bpy.types import Scene
+
+from ...core.body.skeleton import JOINT_NAMES
+from ...core.quality.figure import ANKLES, BALLS
+from ...core.quality.flags import FEET, Flag, inspect
+from ...core.take import Track
+from .flag_list import Subject, flag_settings, flags_in, thresholds_of, write_markers
+from .performers import Stage, read_stage
+
+# Markers have little room.
+MARKER_WORDS = {
+    "penetration": "Sink",
+    "sliding": "Slide",
+    "floating": "Float",
+    "root_jump": "Jump",
+    "close_pass": "Pass",
+}
+
+
+def check(subject: Subject, known: Sequence[Track] = ()) -> list[Flag]:
+    """Find the subject's flags, list them, and put them on the timeline in place of its old ones.
+
+    `known` are tracks that were just keyed, and so need not be read back.
+    """
+    scene = bpy.context.scene
+    assert scene
+    stage = read_stage(scene, subject, known)
+    found, _ = inspect(stage.figures, stage.ground, thresholds_of(scene))
+    show_flags(scene, subject, stage, found)
+    return found
+
+
+def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) -> None:
+    listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
+    bones = {performer.figure.person: performer.bones for performer in stage.performers}
+    figures = {figure.person: figure for figure in stage.figures}
+    flags, names = flags_in(subject), []
+    flags.entries.clear()
+    for flag in sorted(listed, key=lambda flag: flag.peak_time):
+        item = flags.entries.add()
+        who = f"{flag.person}: " if len(bones) > 1 else ""
+        item.name, item.size, item.slight = who + flag.title, flag.size, flag.slight
+        figure = figures[flag.person]
+        joint = JOINT_NAMES.index(flag.part) if flag.part in JOINT_NAMES else 0
+        item.spot = stage.placement.to_scene(figure.joints[figure.time.searchsorted(flag.peak_time), joint])
+        item.kind, item.part, item.person = flag.kind, flag.part, flag.person
+        item.start, item.end, item.worst = map(stage.placement.frame, (flag.start, flag.end, flag.peak_time))
+        side = ""
+        if flag.part in FEET:
+            foot, side = FEET.index(flag.part), f" {flag.part[0].upper()}"
+            joints = [pair[each] for each in (foot, 1 - foot) for pair in (ANKLES, BALLS)]
+            item.bones = "\n".join(bones[flag.person].get(joint, "") for joint in joints)
+        names.append(who + MARKER_WORDS.get(flag.kind, flag.kind.title()) + side)
+    slight = f", and {len(found) - len(listed)} slight" if len(listed) < len(found) else ""
+    flags.index, flags.status = -1, f"Flags: {len(listed)}{slight}" if found else "No flags"
+    write_markers(scene, subject, names)

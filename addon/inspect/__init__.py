@@ -1,0 +1,1 @@
+"""The researcher's view of a take: truth, findings, overlays and second solutions."""

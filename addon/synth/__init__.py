@@ -1,0 +1,1 @@
+"""Designing rigs, and staging and rendering synthetic data."""

@@ -1,0 +1,1 @@
+"""A take's objects in the scene: armatures, bodies, cameras and the floor, and what is stored with them."""

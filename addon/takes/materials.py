@@ -1,0 +1,26 @@
+"""Colours and materials."""
+
+from typing import Any
+
+import bpy
+
+from ...core.colors import PALETTE
+
+
+def person_color(person: int) -> tuple[float, float, float, float]:
+    return (*PALETTE[person % len(PALETTE)], 1.0)
+
+
+def new_material(name: str, color: tuple[float, float, float, float], roughness: float) -> Any:
+    """A plain material that looks alike in the solid viewport and in renders."""
+    material: Any = bpy.data.materials.new(name)
+    material.diffuse_color, material.roughness = color, roughness
+    if bpy.app.version < (5, 0):
+        material.use_nodes = True
+    inputs = shader_of(material).inputs
+    inputs["Base Color"].default_value, inputs["Roughness"].default_value = color, roughness
+    return material
+
+
+def shader_of(material: Any) -> Any:
+    return next(node for node in material.node_tree.nodes if node.type == "BSDF_PRINCIPLED")

@@ -1,0 +1,1 @@
+"""LAMP-Net's inputs and outputs, as training and tracking share them."""
