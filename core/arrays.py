@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+Image: TypeAlias = NDArray[np.uint8]  # [height, width, 3] RGB
 # A NumPy array or a torch tensor: training runs the same geometry on the GPU.
 AnyArray: TypeAlias = Any
 

@@ -10,12 +10,13 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from ..arrays import Floats, norm
+from ..arrays import Floats, Image, norm
 from ..body.skeleton import JOINTS, KEYPOINT_NAMES, KEYPOINT_POINTS, KEYPOINTS, POINT_NAMES
 from ..capture import Camera
 from ..colors import GHOST, REJECTED, UNKNOWN, display_color
 from ..errors import InputError
-from ..formats.footage import Footage, Image, open_footage
+from ..footage import Footage
+from ..formats.footage import open_footage
 from ..geometry.timing import SAME_TIME_S
 from ..take import Take
 from .evidence import in_view

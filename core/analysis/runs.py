@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import replacing
-from ..formats.text import natural_order
+from ..names import natural_order
 from ..take import Take
 from .metrics import METRICS, Evaluation, pooled
 

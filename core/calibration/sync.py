@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats, cross, dot, unit
 from ..capture import Camera, Detections, View
 from ..errors import InputError
-from ..formats.footage import Footage, open_footage
+from ..footage import Footage
 from ..progress import Progress, part
 from .evidence import Evidence
 from .glimpses import glimpse, instants_of, together
@@ -117,12 +117,10 @@ def _lag(a: View, b: View, always: bool) -> tuple[float, bool] | None:
     return float(lag), bool(at > max(SURE_AGREEMENT, CLEAR_GAIN * near[0]))
 
 
-def offsets_from_lights(cameras: Sequence[Camera], progress: Progress) -> Floats:
+def offsets_from_lights(footages: Sequence[Footage], progress: Progress) -> Floats:
     """Seconds to add to each camera's clock, to match the first moving camera's, or else the first's."""
-    count = len(cameras)
-    toggles = [
-        _toggles(open_footage(c), part(progress, k / count, (k + 1) / count)) for k, c in enumerate(cameras)
-    ]
+    count, cameras = len(footages), [footage.camera for footage in footages]
+    toggles = [_toggles(f, part(progress, k / count, (k + 1) / count)) for k, f in enumerate(footages)]
     anchor = next((k for k, camera in enumerate(cameras) if camera.trajectory), 0)
     offsets = []
     for camera, own in zip(cameras, toggles, strict=True):

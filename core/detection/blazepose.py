@@ -3,11 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
-from ..arrays import Floats, norm
+from ..arrays import Floats, Image, norm
 from ..body.skeleton import LIMB_KEYPOINTS
-from ..formats.footage import Image
-from ..formats.keypoints.sightings import SKELETONS
 from .detector import Detector, Pose
+from .skeletons import SKELETONS
 
 MIN_FACE_SCORE = 0.4
 # Faces nearer to each other than this share of their size are one face.

@@ -9,9 +9,8 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from ..arrays import Floats
+from ..arrays import Floats, Image
 from ..errors import InputError
-from ..formats.footage import Image
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, norm, unit
+from ..arrays import Floats, Image, norm, unit
 from ..body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS, mirrored
-from ..formats.footage import Image
-from ..formats.limits import MAX_PEOPLE_IN_IMAGE
 from ..geometry.lens import Lens
 from .detector import Detector
 from .windows import Picture, places_of, rays_through, search_areas, upright
@@ -18,6 +16,7 @@ MIN_NEWCOMER_PRESENCE = 0.65
 # The finder frames a person only roughly, so the first look may be poor.
 MIN_GLANCE_PRESENCE = 0.3
 MIN_KEYPOINTS = 6
+MAX_FOLLOWED = 100
 # Skeletons this near, in half heights of a window, are one person's.
 SAME_SKELETON = 0.17
 # A find this near to the centre of a followed person's window, and of a like size, is that person.
@@ -64,7 +63,7 @@ class Follower:
             self._admit(self._look(picture, window, MIN_PRESENCE), people)
         lost = [w for w in memory.windows @ R_world_cam if not any(_frames(w, p.window) for p in people)]
         for window in self._search(picture, memory.up @ R_world_cam, count, lost):
-            if len(people) < MAX_PEOPLE_IN_IMAGE and not any(_frames(window, p.window) for p in people):
+            if len(people) < MAX_FOLLOWED and not any(_frames(window, p.window) for p in people):
                 glance = self._look(picture, window, MIN_GLANCE_PRESENCE)
                 if glance and not any(_same(glance, person) for person in people):
                     self._admit(self._look(picture, glance.window, MIN_NEWCOMER_PRESENCE), people)

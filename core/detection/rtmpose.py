@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Image
 from ..body.skeleton import COCO
 from ..errors import InputError
-from ..formats.footage import Image
-from ..formats.keypoints.sightings import our_keypoints
 from .detector import Detector, Pose
+from .skeletons import our_keypoints
 
 MIN_BOX_SCORE = 0.3
 MARGIN = 1.25

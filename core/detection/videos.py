@@ -9,19 +9,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Event
+from zipfile import BadZipFile
 
 import numpy as np
 
 from ..arrays import Floats, Ints
 from ..body.skeleton import KEYPOINTS
-from ..capture import Camera, Detections, View
+from ..capture import Detections, View
 from ..errors import InputError
 from ..files import replacing
-from ..formats.footage import Footage, open_footage
-from ..formats.npz import read_npz
-from ..formats.options import CaptureOptions
-from ..formats.views import clock_error
-from ..progress import Progress
+from ..footage import Footage
+from ..progress import Progress, silent
 from . import weights
 from .blazepose import BlazePose
 from .detector import Detector
@@ -52,12 +50,17 @@ class _Job:
 
 
 def detect_people(
-    cameras: Sequence[Camera], up: Sequence[float] | None, options: CaptureOptions, progress: Progress
+    footages: Sequence[Footage],
+    up: Sequence[float] | None,
+    detector_name: str = "blazepose",
+    cache: Path | None = None,
+    online: bool = True,
+    progress: Progress = silent,
 ) -> tuple[dict[str, View], list[str]]:
     """Each camera with its detections, by name, and notes. `up` is the world's vertical, if it is known."""
-    cache = options.cache or default_cache()
-    plans = [(footage, _choose_frames(footage)) for footage in map(open_footage, cameras)]
-    kind, files = _choose_detector(options, cache, progress)
+    cache = cache or default_cache()
+    plans = [(footage, _choose_frames(footage)) for footage in footages]
+    kind, files = _choose_detector(detector_name, cache, online, progress)
     jobs = [_resume(*plan, np.array(up or (0, 0, 0), float), files, cache) for plan in plans]
     if unfinished := [job for job in jobs if job.done < len(job.frames)]:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -87,21 +90,19 @@ def default_cache() -> Path:
 
 
 def _choose_detector(
-    options: CaptureOptions, cache: Path, progress: Progress
+    name: str, cache: Path, online: bool, progress: Progress
 ) -> tuple[type[Detector], tuple[Path, Path]]:
-    if options.detector == "blazepose":
-        return BlazePose, weights.blazepose_files(cache, options.online, progress)
-    if options.detector == "rtmpose":
-        return RTMPose, weights.rtmpose_files(cache, options.online, progress)
-    return RTMPose, weights.rtmpose_files_in(Path(options.detector))
+    if name == "blazepose":
+        return BlazePose, weights.blazepose_files(cache, online, progress)
+    if name == "rtmpose":
+        return RTMPose, weights.rtmpose_files(cache, online, progress)
+    return RTMPose, weights.rtmpose_files_in(Path(name))
 
 
 def _choose_frames(footage: Footage) -> Ints:
     camera, times = footage.camera, footage.times + footage.camera.time_offset_s
     rate = 1 / np.median(np.diff(times)) if len(times) > 1 else 1
-    if not len(posed := np.flatnonzero(camera.is_posed(times))):
-        raise clock_error(footage.path, camera, times, "frame")
-    return posed[:: max(1, int(rate / MIN_RATE_HZ + 0.01))]
+    return np.flatnonzero(camera.is_posed(times))[:: max(1, int(rate / MIN_RATE_HZ + 0.01))]
 
 
 def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], cache: Path) -> _Job:
@@ -113,8 +114,8 @@ def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], 
     key = hashlib.sha256(identity + frames.tobytes() + turns.round(4).tobytes()).hexdigest()[:32]
     memory = Memory(np.zeros((0, 2, 3)), up)
     job = _Job(footage, frames, turns, cache / "detections" / f"{key}.npz", memory)
-    with suppress(InputError):  # missing or damaged: start again
-        saved = read_npz(job.file)
+    with suppress(OSError, ValueError, EOFError, BadZipFile), job.file.open("rb") as file:  # else start again
+        saved = dict(np.load(file))
         job.memory = Memory(saved["windows"], saved["up"], float(saved["searches"]))
         job.counts, job.keypoints = saved["counts"].tolist(), [saved["keypoints"]]
     return job

@@ -8,8 +8,7 @@ Places in a window run from -1 to 1, rightward and downward.
 import cv2
 import numpy as np
 
-from ..arrays import Floats, cross, dot, norm, unit
-from ..formats.footage import Image
+from ..arrays import Floats, Image, cross, dot, norm, unit
 from ..geometry.lens import Lens
 
 # The lens is evaluated once in this many pixels of a window, and interpolated between.

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Floats, norm, unit
+from ..arrays import Floats, Image, norm, unit
 from ..capture import Camera
 from ..errors import InputError
+from ..footage import Footage
 from ..geometry.trajectory import Trajectory
 from ..processes import muted
-from .footage import Footage, Image
 from .rig import Z_UP, Rig, fisheye624_lens, pose_from_quaternion
 from .tables import open_table
 from .text import Entry, reading

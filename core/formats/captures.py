@@ -17,11 +17,12 @@ from ..progress import Progress, part, silent
 from .calibrations import read_calibration
 from .clocks import DEFAULT_FRAME_RATE
 from .folders import find_calibration, find_trajectory, list_folder, stated_frame_rate, with_files
+from .footage import open_footage
 from .native import FILE_NAME, FORMAT
 from .options import CaptureOptions
 from .rig import Rig
 from .trajectories import read_trajectory
-from .views import on_trajectories, read_views
+from .views import on_trajectories, posed_footage, read_views
 
 DEFAULTS = CaptureOptions()
 
@@ -67,8 +68,10 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
     if unseen:
         from ..detection.videos import detect_people
 
-        cameras = [view.camera for view in views if view.camera.name in unseen]
-        found, remarks = detect_people(cameras, rig.up, options, part(progress, 0.02, 1))
+        footages = [posed_footage(view.camera) for view in views if view.camera.name in unseen]
+        found, remarks = detect_people(
+            footages, rig.up, options.detector, options.cache, options.online, part(progress, 0.02, 1)
+        )
         views = [found.get(view.camera.name, view) for view in views]
         notes += remarks
     capture = Capture(rig.name, tuple(views), rig.floor_height, rig.point_cloud, (*rig.notes, *notes))
@@ -93,7 +96,7 @@ def _settled(capture: Capture, rig: Rig, options: CaptureOptions) -> Capture:
 
 
 def _synced_by_lights(rig: Rig, progress: Progress) -> Rig:
-    offsets = offsets_from_lights(rig.cameras, progress).tolist()
+    offsets = offsets_from_lights(list(map(open_footage, rig.cameras)), progress).tolist()
     cameras = tuple(shifted(View(c), offset).camera for c, offset in zip(rig.cameras, offsets, strict=True))
     note = f"Clocks were shifted to match the lights: {describe_offsets(cameras, offsets)}."
     return replace(rig, cameras=cameras, notes=(*rig.notes, note))

@@ -9,10 +9,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from ..errors import InputError
+from ..names import natural_order
 from .calibrations import FORMATS, SUPPORTED, format_of
 from .footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from .rig import Rig
-from .text import natural_order, peek
+from .text import peek
 
 MAX_DEPTH = 4
 MAX_FOLDERS = 2000

@@ -1,85 +1,32 @@
 """A camera's footage: a video, a folder of numbered images, or one stream of a Project Aria recording."""
 
 import os
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arrays import Floats
+from ..arrays import Floats, Image
 from ..capture import Camera
 from ..errors import InputError
+from ..footage import Footage, PastTheEnd
 from ..geometry.timing import SAME_TIME_S
+from ..names import natural_order
+from .aria import AriaStream
 from .clocks import numbers_in_names, times_of_numbers
 from .limits import MAX_IMAGE_SIDE_PX, check_limit
-from .text import natural_order, reading
+from .text import reading
 
 # FFmpeg would print its own complaints beside our one message. OpenCV reads these as it starts.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
 
-Image: TypeAlias = NDArray[np.uint8]  # [height, width, 3] RGB
-
 VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mts", ".mpg", ".mpeg", ".wmv")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 # Decoding this many frames costs about as much as a seek.
 MAX_SKIP_FRAMES = 40
-
-
-class PastTheEnd(InputError):
-    """A video that was trimmed without encoding it again lists frames after its end."""
-
-
-class Footage(ABC):
-    """Open it with `open_footage`. Frames are quickest to read in order."""
-
-    def __init__(self, camera: Camera, path: Path) -> None:
-        self.camera, self.path, self.files = camera, path, [path]
-
-    @cached_property
-    @abstractmethod
-    def times(self) -> Floats:
-        """Of each frame, increasing, on the footage's own clock."""
-
-    @abstractmethod
-    def frame(self, index: int) -> Image: ...
-
-    @cached_property
-    def size(self) -> tuple[int, int]:
-        height, width = self.frame(0).shape[:2]
-        return width, height
-
-    def release(self) -> None:  # noqa: B027
-        """Free what decoding holds. Frames can still be read."""
-
-    def times_of(self, numbers: Floats) -> Floats:
-        """The times of frames as other tools number them."""
-        last = len(self.times) - 1
-        step = float(np.median(np.diff(self.times))) if last else 1 / self.camera.frame_rate
-        inside = numbers.clip(0, last)
-        return np.interp(inside, np.arange(last + 1), self.times) + (numbers - inside) * step
-
-    def index_at(self, time: float) -> int | None:
-        """The frame nearest to a time on the capture's clock; None before and after the footage."""
-        time -= self.camera.time_offset_s
-        start, end = Footage.times_of(self, np.array([-0.51, len(self.times) - 0.49]))
-        return int(abs(self.times - time).argmin()) if start <= time <= end else None
-
-    def frame_at(self, time: float) -> Image | None:
-        index = self.index_at(time)
-        with suppress(PastTheEnd):
-            return None if index is None else self.frame(index)
-        return None
-
-    def frames(self, indices: Iterable[int]) -> Iterator[Image]:
-        """The frames at increasing indices, for as long as there are any."""
-        with suppress(PastTheEnd):
-            yield from map(self.frame, indices)
 
 
 def open_footage(camera: Camera) -> Footage:
@@ -88,8 +35,6 @@ def open_footage(camera: Camera) -> Footage:
     if not path.exists():
         raise InputError(path, f"is missing (the footage of camera {camera.name!r})", "Put it back there")
     if path.suffix.lower() == ".vrs":
-        from .aria import AriaStream
-
         return AriaStream(camera, path)
     is_images = path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
     return ImageSequence(camera, path) if is_images else Video(camera, path)

@@ -1,7 +1,6 @@
 """Opening text files that anyone may have written, and taking checked values out of them."""
 
 import json
-import re
 import tomllib
 import zlib
 from collections.abc import Iterator, Mapping
@@ -57,11 +56,6 @@ def read_json(path: Path) -> Any:
 def read_toml(path: Path) -> dict[str, Any]:
     with reading(path, "TOML"):
         return tomllib.loads(read_text(path, MAX_SETTINGS_BYTES))
-
-
-def natural_order(name: object) -> list[tuple[int, str]]:
-    """A sort key that puts cam2 before cam10."""
-    return [(int(digits or -1), text) for digits, text in re.findall(r"([0-9]{1,30})|(.)", str(name).lower())]
 
 
 @dataclass(frozen=True)

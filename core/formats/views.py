@@ -8,10 +8,11 @@ import numpy as np
 from ..arrays import Floats
 from ..capture import Camera, Capture, Detections, View
 from ..errors import InputError
+from ..footage import Footage
 from ..geometry.lens import Lens
 from ..progress import Progress
 from .clocks import DEFAULT_FRAME_RATE, evident_unit
-from .footage import Footage, Video, open_footage
+from .footage import Video, open_footage
 from .keypoints.sources import clean_detections, frame_times, read_sightings, time_unit
 from .limits import MAX_SPAN_S
 from .rig import Rig
@@ -93,7 +94,7 @@ def on_trajectories(capture: Capture, source: Path) -> Capture:
         camera, time = view.camera, view.detections.time
         if not (posed := camera.is_posed(time)).all():
             if not posed.any():
-                raise clock_error(source, camera, time, "detection")
+                raise _clock_error(source, camera, time, "detection")
             notes.append(
                 f"Camera {camera.name!r} has no pose for {(~posed).sum()} of its {len(time)} detections, "
                 f"first at {time[~posed][0]:.2f} s: its trajectory ends or drops out. They are left out."
@@ -107,7 +108,15 @@ def on_trajectories(capture: Capture, source: Path) -> Capture:
     return replace(capture, views=tuple(views), notes=(*capture.notes, *notes))
 
 
-def clock_error(source: Path, camera: Camera, time: Floats, what: str) -> InputError:
+def posed_footage(camera: Camera) -> Footage:
+    """The camera's footage, of which its trajectory must cover some."""
+    footage = open_footage(camera)
+    if not camera.is_posed(time := footage.times + camera.time_offset_s).any():
+        raise _clock_error(footage.path, camera, time, "frame")
+    return footage
+
+
+def _clock_error(source: Path, camera: Camera, time: Floats, what: str) -> InputError:
     """For a camera whose trajectory covers none of the times."""
     assert camera.trajectory is not None
     seen, posed = (f"{own[0]:.2f} to {own[-1]:.2f} s" for own in (time, camera.trajectory.time))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...capture import Camera
 from ...geometry.rotations import invert
+from ...names import natural_order
 from ..limits import MAX_CAMERAS, check_limit
 from ..rig import (
     Z_UP,
@@ -17,7 +18,7 @@ from ..rig import (
     pose_from_quaternion,
 )
 from ..tables import open_table
-from ..text import Entry, natural_order, read_json
+from ..text import Entry, read_json
 from ..trajectories import pose_columns
 
 

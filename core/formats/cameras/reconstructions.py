@@ -16,9 +16,10 @@ from ...errors import InputError
 from ...geometry.lens import Lens
 from ...geometry.rotations import invert
 from ...geometry.trajectory import Trajectory
+from ...names import natural_order
 from ..clocks import numbers_in_names, times_of_numbers
 from ..rig import Rig, checked_lens, checked_pose, pose_from_quaternion
-from ..text import Entry, natural_order, read_json, read_text, reading
+from ..text import Entry, read_json, read_text, reading
 
 # Our model for each of COLMAP's, and how many focal lengths come before the centre and the distortion.
 _COLMAP_MODELS = {

@@ -9,9 +9,10 @@ import numpy as np
 from ...arrays import Floats
 from ...capture import Camera
 from ...geometry.rotations import invert, matrix_from_rotvec
+from ...names import natural_order
 from ..limits import MAX_SETTINGS_BYTES
 from ..rig import Rig, checked_lens, checked_pose, lens_from_matrix, pose_from_matrix
-from ..text import Entry, natural_order, read_text
+from ..text import Entry, read_text
 
 _KALIBR_MODELS = {"radtan": "pinhole", "none": "pinhole", "equidistant": "kannala-brandt"}
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from ...body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS
 from ...capture import Detections
+from ...detection.skeletons import SKELETONS
 from ...errors import InputError
 from ..clocks import time_column
 from ..tables import Table
-from .sightings import SKELETONS, Sightings
+from .sightings import Sightings
 
 COLUMNS = [f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")]
 # Caliscope's trackers give no score, and keep reporting points that are hidden.

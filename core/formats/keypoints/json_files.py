@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ...arrays import Floats
+from ...detection.skeletons import our_keypoints
 from ...errors import InputError
 from ..clocks import numbers_in_names
 from ..limits import MAX_DETECTIONS, check_limit
 from ..text import read_json, reading
-from .sightings import Sightings, our_keypoints
+from .sightings import Sightings
 
 _WHAT = "the keypoints of OpenPose, AlphaPose, MMPose or EasyMocap"
 # A frame's number, if the file gives one, and its people.

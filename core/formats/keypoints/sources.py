@@ -10,9 +10,9 @@ import numpy as np
 from ...arrays import Floats
 from ...capture import Camera, Detections
 from ...errors import InputError
+from ...footage import Footage
 from ...progress import Progress
 from ..clocks import MAX_FRAME_NUMBER, evident_unit, steady_step, times_of_numbers
-from ..footage import Footage
 from ..limits import MAX_DETECTIONS, MAX_PEOPLE_IN_IMAGE, MAX_SPAN_S, check_limit
 from ..rig import Rig
 from ..tables import open_table

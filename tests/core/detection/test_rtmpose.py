@@ -15,9 +15,8 @@ from lamp_mocap.core.detection import weights
 from lamp_mocap.core.detection.rtmpose import RTMPose
 from lamp_mocap.core.detection.videos import detect_people
 from lamp_mocap.core.errors import InputError
-from lamp_mocap.core.formats.options import CaptureOptions
+from lamp_mocap.core.formats.footage import open_footage
 from lamp_mocap.core.geometry.lens import Lens
-from lamp_mocap.core.progress import silent
 
 BOX = [250, 140, 370, 460]
 # The box's score is the mean of the first channel, which should be blue.
@@ -65,14 +64,12 @@ def image():
     return (spots * (250, 250, 55) + (0, 0, 200)).astype(np.uint8)
 
 
-def detect(tmp_path, image, **options):
+def detect(tmp_path, image, detector, online=True):
     cv2.imwrite(str(tmp_path / "0.png"), image[..., ::-1])
     camera = Camera(
         "a", Lens("pinhole", (640, 640), (5000, 5000), (319.5, 319.5)), np.eye(4), video=tmp_path / "0.png"
     )
-    found, _ = detect_people(
-        [camera], (0, -1, 0), CaptureOptions(cache=tmp_path / "cache", **options), silent
-    )
+    found, _ = detect_people([open_footage(camera)], (0, -1, 0), detector, tmp_path / "cache", online)
     return found["a"].detections.keypoints
 
 
