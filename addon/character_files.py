@@ -12,6 +12,7 @@ import bpy
 from bpy.types import Object
 
 from ..core.errors import InputError
+from ..core.files import note_input
 from ..core.processes import muted
 from .characters.character import guess_mapping
 from .takes.armatures import leave_edit_modes
@@ -47,6 +48,8 @@ def import_character(path: Path) -> Object:
     try:
         with blender_operator(path, "is cut short, or cannot be imported", _REMEDY):
             (_append if suffix == ".blend" else _import)(path)
+        for referred in bpy.utils.blend_paths(absolute=True):  # textures and linked libraries
+            note_input(Path(referred))
         armatures = [obj for obj in bpy.data.objects if obj not in before and obj.type == "ARMATURE"]
         if not armatures:
             raise InputError(path, "holds no armature", _REMEDY)

@@ -36,6 +36,8 @@ def export_armatures(
     fps: float | None = None,
     engine: str = "unity",
     progress: Progress = silent,
+    *,
+    overwrite: bool = False,
 ) -> list[Path]:
     """Write the armatures' animation and meshes at `fps`, or else at the scene's rate. `engine` is FBX's
     preset. Gives the files: BVH and Unreal take one skeleton a file."""
@@ -53,7 +55,7 @@ def export_armatures(
     progress("Reading the animation", 0.0)
     recordings = [record(armature, frames, T_file_scene, kind == "BVH") for armature in armatures]
     groups = [[each] for each in recordings] if kind == "BVH" or is_unreal else [recordings]
-    paths = path_of_each(path, [bpy.path.clean_name(group[0].source.name) for group in groups])
+    paths = path_of_each(path, [bpy.path.clean_name(group[0].source.name) for group in groups], overwrite)
     with ExitStack() as outputs:
         for done, (group, own) in enumerate(zip(groups, paths, strict=True)):
             progress("Exporting", 0.1 + 0.9 * done / len(groups))

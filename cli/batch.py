@@ -5,8 +5,9 @@ from argparse import REMAINDER, ArgumentParser, Namespace
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..core.files import note_unnamed_outputs
 from ..core.progress import Progress
-from . import track, worker_options
+from . import outputs, track, worker_options
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,6 +15,7 @@ def configure(parser: ArgumentParser) -> None:
     add("captures", type=Path, nargs="+", metavar="CAPTURE", help="folders, as for `track`")
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="gets NAME.npz for each capture")
     add("--resume", action="store_true", help="skip the captures that have a result already")
+    outputs.add_overwrite(parser, "the results that are in DIR already")
     worker_options.configure(parser)
     add("--with", dest="options", nargs=REMAINDER, default=[], help="all that follows goes to `track`")
 
@@ -26,6 +28,7 @@ def run(args: Namespace, progress: Progress) -> None:
     checker.parse_args(["CAPTURE", "-o", "OUT", *args.options])
     jobs = [(capture, out) for out, capture in _outputs(args.captures, args.output).items()]
     jobs = [(capture, out) for capture, out in jobs if not (args.resume and out.exists())]
+    note_unnamed_outputs([out for _, out in jobs], args.overwrite)
     commands = [["track", str(capture), "-o", str(out), *args.options] for capture, out in jobs]
     failures = 0
     with open_workers(args.workers, args.scheduler) as workers:

@@ -2,20 +2,17 @@
 
 import argparse
 import math
-from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.progress import Progress
 from ..core.quality.settings import FIXABLE
-from . import flag_options
+from . import flag_options, outputs
 from .flag_options import number
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     flag_options.configure(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="OUT.npz", help="the cleaned result"
-    )
+    outputs.add_file(parser, [".npz"], "the cleaned result")
     parser.add_argument("--person", type=int, metavar="ID", help="clean only this person")
     parser.add_argument(
         "--start", type=number, default=-math.inf, metavar="S", help="clean only from this time"
@@ -33,10 +30,6 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     from ..core.quality.cleanup import Scope, clean_take
     from ..core.quality.flags import inspect_take
 
-    if args.output.suffix.lower() != ".npz":
-        raise InputError(
-            args.output, "is not an .npz file", "Write a result, then use `lamp-mocap export` on it"
-        )
     take, thresholds = flag_options.load(args)
     people, (first, last) = [track.person for track in take.tracks], take.time_range
     if args.person not in (None, *people):

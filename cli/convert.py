@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
-from ..core.errors import InputError
 from ..core.formats.motion_kinds import MOTION_KINDS
 from ..core.progress import Progress
+from . import outputs
 from .flag_options import number
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("motion", type=Path, metavar="MOTION", help=MOTION_KINDS)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.npz", help="the result")
+    outputs.add_file(parser, [".npz"], "the result")
     parser.add_argument("--fps", type=number, metavar="N", help="the frame rate of a file that states none")
     parser.add_argument(
         "--up", choices=("y", "z"), type=str.lower, help="the file's up axis, if it is misjudged"
@@ -26,11 +26,6 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     from ..core.formats.result import write_result
     from ..core.formats.smpl_model import read_body
 
-    if args.output.suffix.lower() != ".npz":
-        raise InputError(args.output, "is not an .npz file", "Use `lamp-mocap export` for other formats")
-    for given in filter(None, (args.motion, args.body)):
-        if args.output.resolve() == given.resolve():
-            raise InputError(args.output, "is also an input", "Choose another name for the result")
     progress("Reading motion", 0.0)
     take = read_motion(args.motion, args.body and read_body(args.body), args.fps, args.up)
     write_result(take, args.output)

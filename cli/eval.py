@@ -5,15 +5,15 @@ import json
 from pathlib import Path
 
 from ..core.progress import Progress
-from . import truth_options
+from . import outputs, truth_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("result", type=Path, help="a result, another method's points, or a folder of them")
     parser.add_argument("truth", type=Path, help="a truth file, another result, or a folder of truth files")
     parser.add_argument("--json", action="store_true", help="print the metrics as JSON")
-    parser.add_argument("--csv", type=Path, metavar="OUT.csv", help="write each frame's values")
-    parser.add_argument("--report", type=Path, metavar="OUT.html", help="write tables, plots and pictures")
+    outputs.add_file(parser, [".csv", ".txt"], "write each frame's values", "--csv")
+    outputs.add_file(parser, [".html", ".htm"], "write tables, plots and pictures", "--report")
     truth_options.configure(parser)
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
-from ..core.formats.export_kinds import ENGINES, MAX_FPS, MIN_FPS, export_kind, path_of_each
+from ..core.formats.export_kinds import ENGINES, EXPORT_SUFFIXES, MAX_FPS, MIN_FPS, export_kind, path_of_each
 from ..core.progress import Progress, part
+from . import outputs
 from .blender import require_blender
 from .flag_options import number
 
@@ -23,14 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="RESULT",
         help="a result, any motion that `convert` reads, or a .blend file",
     )
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        required=True,
-        metavar="OUT",
-        help=".blend, .fbx, .glb, .bvh, .usd, or .npz for AMASS's layout",
-    )
+    suffixes = [suffix for own in EXPORT_SUFFIXES.values() for suffix in own]
+    outputs.add_file(parser, suffixes, ".blend, .fbx, .glb, .bvh, .usd, or .npz for AMASS's layout")
+    outputs.add_overwrite(parser, "the files beside OUT that further people go into")
     add("--fps", type=number, metavar="N", help="the file's frame rate (default: the motion's own)")
     add(
         "--engine",
@@ -75,9 +71,6 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
 def _check(args: argparse.Namespace, kind: str, from_blend: bool) -> None:
     if args.fps is not None and not MIN_FPS <= args.fps <= MAX_FPS:
         raise InputError("--fps", f"is {args.fps:g}", f"Give a rate from {MIN_FPS} to {MAX_FPS}")
-    for given in filter(None, (args.result, args.character)):
-        if args.output.resolve() == given.resolve():
-            raise InputError(args.output, "is also an input", "Choose another name for the export")
     if not args.character and (args.mapping or args.clean or args.travel != "root"):
         raise InputError(
             "--mapping, --travel and --clean", "are for a character", "Give one with --character"
@@ -109,7 +102,7 @@ def _read(args: argparse.Namespace) -> "Take":
 def _write_parameters(take: "Take", args: argparse.Namespace) -> tuple[list[Path], list[str]]:
     from ..core.formats.motion.amass import write_amass
 
-    paths = path_of_each(args.output, [f"Person_{track.person}" for track in take.tracks])
+    paths = path_of_each(args.output, [f"Person_{track.person}" for track in take.tracks], args.overwrite)
     write_amass(take, paths, args.fps)
     broken = [track.person for track in take.tracks if len(track.spans()) > 1]
     return paths, [
@@ -143,7 +136,12 @@ def _through_blender(
         save_blend(args.output)
         return [args.output], notes
     return export_armatures(
-        list(armatures.values()), args.output, args.fps, args.engine, part(progress, 0.4, 1)
+        list(armatures.values()),
+        args.output,
+        args.fps,
+        args.engine,
+        part(progress, 0.4, 1),
+        overwrite=args.overwrite,
     ), notes
 
 
@@ -173,4 +171,6 @@ def _from_blend(args: argparse.Namespace, kind: str, progress: Progress) -> tupl
     armatures = open_animated(args.result, args.armature)
     if kind == "AMASS":
         return _write_parameters(take_of(armatures), args)
-    return export_armatures(armatures, args.output, args.fps, args.engine, progress), []
+    return export_armatures(
+        armatures, args.output, args.fps, args.engine, progress, overwrite=args.overwrite
+    ), []

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from ..core.errors import InputError
+from .outputs import guarded
 from .progress import progress_display
 
 COMMANDS = {
@@ -40,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.add_argument("--progress-json", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args(argv)
     try:
-        with progress_display(args.progress_json) as progress:
+        with guarded(args), progress_display(args.progress_json) as progress:
             module.run(args, progress)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has had enough, as `head` does

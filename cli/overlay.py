@@ -6,13 +6,14 @@ import sys
 from pathlib import Path
 
 from ..core.progress import Progress
-from . import truth_options
+from . import outputs, truth_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add, number = parser.add_argument, truth_options.finite
     add("result", type=Path, help="a result of `lamp-mocap track`")
-    add("-o", "--output", type=Path, required=True, help=".mp4, .mov or .avi; or .png or .jpg for one frame")
+    kinds = [".mp4", ".mov", ".avi", ".png", ".jpg", ".jpeg"]
+    outputs.add_file(parser, kinds, ".mp4, .mov or .avi; or .png or .jpg for one frame")
     add("--start", type=number, default=-math.inf, metavar="SECONDS", help="on the capture's clock")
     add("--end", type=number, default=math.inf, metavar="SECONDS")
     add("--width", type=int, choices=(960, 1280, 1920, 2560, 3840), default=1920, help="at most, in pixels")

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.progress import Progress
-from . import track_options
+from . import outputs, track_options
 from .truth_options import finite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("result", type=Path, help="a result of `lamp-mocap track`")
-    add("-o", "--output", type=Path, required=True, metavar="OUT.npz", help="the new result, of that range")
+    outputs.add_file(parser, [".npz"], "the new result, of that range")
     add("--start", type=finite, default=-math.inf, metavar="SECONDS", help="on the capture's clock")
     add("--end", type=finite, default=math.inf, metavar="SECONDS")
     add("--without-camera", action="append", default=[], metavar="NAME", help="leave a camera out")
@@ -36,8 +36,6 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         remedy = "Give a camera's name, a person's number and two times in seconds"
         raise InputError("--without-detections", str(error), remedy) from error
     take = without(read_result(args.result), exclusions)
-    if args.output.exists() and args.output.samefile(args.result):
-        raise InputError(args.output, "is the result being read, which would be lost", "Choose another name")
     solved = solve_again(take, args.start, args.end, track_options.settings_from(args), progress)
     write_result(solved, args.output)
     start, end = solved.time_range

@@ -2,17 +2,14 @@
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 
 from ..core.progress import Progress
-from . import capture_options, track_options
+from . import capture_options, outputs, track_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     capture_options.configure(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="OUT.npz", help="the result to write"
-    )
+    outputs.add_file(parser, [".npz"], "the result to write")
     track_options.configure(parser)
 
 

@@ -5,7 +5,11 @@ import logging
 from pathlib import Path
 
 from ..core.errors import InputError
+from ..core.files import note_unnamed_outputs
 from ..core.progress import Progress
+from . import outputs
+
+DEFAULT_OUTPUT = Path("lamp_net.onnx")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,13 +22,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="motion packs, results, or any file that `convert` opens",
     )
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("lamp_net.onnx"),
-        help="weights to write (default: %(default)s)",
-    )
+    outputs.add_file(parser, [".onnx"], f"weights to write (default: {DEFAULT_OUTPUT})", required=False)
+    outputs.add_overwrite(parser, f"{DEFAULT_OUTPUT}, when there is no -o")
     add(
         "--minutes",
         type=float,
@@ -50,6 +49,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     for option in ("minutes", "batch", "learning_rate"):
         if (value := getattr(args, option)) is not None and not 0 < value < float("inf"):
             raise InputError("--" + option.replace("_", "-"), f"is {value}", "Give a number above 0")
+    if not args.output:
+        note_unnamed_outputs([DEFAULT_OUTPUT], args.overwrite)
     try:
         from ..core.training.train import TrainSettings, log, train
     except ModuleNotFoundError as error:
@@ -70,4 +71,4 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         learning_rate=args.learning_rate,
         seed=args.seed,
     )
-    train(settings, args.output, progress)
+    train(settings, args.output or DEFAULT_OUTPUT, progress)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, FloatProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event, Object
 
 from ..addon.cleanup.flag_list import active_subject
@@ -13,6 +13,7 @@ from ..addon.settings import user_path
 from ..addon.takes.lookup import PERSON, members
 from ..addon.takes.placement import frame_rate
 from ..core.errors import InputError
+from ..core.files import note_unnamed_outputs
 from ..core.formats.export_kinds import EXPORT_SUFFIXES, MAX_FPS
 from .base import FileJobOperator, Status
 
@@ -52,6 +53,11 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
         "fps": FloatProperty(
             name="Frame Rate", description="The file's; 0 for the scene's", min=0, max=MAX_FPS
         ),
+        "overwrite": BoolProperty(
+            name="Overwrite Other Files",
+            description="Replace the files beside this one that further people go into",
+            options={"SKIP_SAVE"},
+        ),
         "filter_glob": StringProperty(default="*.fbx;*.glb;*.bvh;*.usd*;*.npz", options={"HIDDEN"}),
     }
 
@@ -70,9 +76,12 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
         return super().invoke(context, event)
 
     def arguments(self: Any, context: Context, folder: Path) -> Sequence[str | Path]:
-        self.output, copy = user_path(self.filepath), folder / "scene.blend"
+        self.output = named = user_path(self.filepath)
         if self.properties.is_property_set("format") or not self.output.suffix:
             self.output = Path(bpy.path.ensure_ext(str(self.output), self.filename_ext))
+        if self.output != named:
+            note_unnamed_outputs([self.output], self.overwrite)
+        copy = folder / "scene.blend"
         try:
             bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, compress=False)
         except RuntimeError as error:
@@ -81,7 +90,7 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
         options += [f"--fps={self.fps:.7g}"] * bool(self.fps) + ["--engine=unreal"] * (
             self.format == "UNREAL"
         )
-        return ["export", copy, f"--output={self.output}", *options]
+        return ["export", copy, f"--output={self.output}", *options, *["--overwrite"] * self.overwrite]
 
     def finish(self: Any, context: Context, folder: Path) -> None:
         self.report({"INFO"}, f"Wrote {self.output}")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..errors import InputError
+from ..files import note_unnamed_outputs
 
 # Each kind's suffixes. The first is the usual one.
 EXPORT_SUFFIXES = {
@@ -25,7 +26,9 @@ def export_kind(path: Path) -> str:
     raise InputError(path, "is not a kind of file that can be exported", f"End its name with one of {usual}")
 
 
-def path_of_each(path: Path, labels: list[str]) -> list[Path]:
+def path_of_each(path: Path, labels: list[str], overwrite: bool = False) -> list[Path]:
     """For formats that hold one skeleton: `path` for the first, and for each other one its label added."""
     labels = [f"{label}_{place}" if labels.count(label) > 1 else label for place, label in enumerate(labels)]
-    return [path, *(path.with_stem(f"{path.stem}_{label}") for label in labels[1:])]
+    others = [path.with_stem(f"{path.stem}_{label}") for label in labels[1:]]
+    note_unnamed_outputs(others, overwrite)
+    return [path, *others]

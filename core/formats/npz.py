@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..files import replacing
+from ..files import note_input, replacing
 
 MAX_UNPACKED_BYTES = 8 << 30
 
 
 def read_npz(path: Path, wanted: Callable[[str], bool] = lambda key: True) -> dict[str, NDArray[Any]]:
     """The wanted arrays. Nothing is unpickled."""
+    note_input(path)
     try:
         with zipfile.ZipFile(path) as archive:
             members = {m.filename[:-4]: m for m in archive.infolist() if m.filename.endswith(".npy")}

@@ -13,6 +13,7 @@ from ..body.kinematics import rest_from_posed, turns_from_poses
 from ..body.skeleton import COCO, DEFAULT_REST, JOINTS, KEYPOINT_POINTS, KEYPOINTS, POINT_NAMES, POINT_PARENTS
 from ..capture import Camera, Detections, View
 from ..errors import InputError
+from ..files import note_input
 from ..geometry.lens import MODELS, Lens
 from ..geometry.trajectory import Trajectory
 from ..take import Take, Track
@@ -189,6 +190,8 @@ def _read_view(
     if model not in MODELS or len(distortion) > len(MODELS[model]) or min(*size, *focal) <= 0:
         raise file.error(f"camera {name!r} has no valid lens")
     rig, video = int(file.get(at + "trajectory")), file.text(at + "video", "")
+    if video:
+        note_input(file.path.parent / video)
     if rig >= 0 and f"trajectory/{rig}" not in trajectories:
         raise file.error(f"has no `trajectory/{rig}`")
     camera = Camera(

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import InputError
+from ..files import note_input
 from .limits import MAX_DOCUMENT_BYTES, MAX_SETTINGS_BYTES, check_limit
 
 # What taking apart a document of the wrong structure raises.
@@ -24,6 +25,7 @@ MAX_MAGNITUDE = 1e20
 @contextmanager
 def reading(path: Path, what: str) -> Iterator[None]:
     """Turn a failure to open or take apart `path` into an InputError. `what` is "a Kalibr camchain"."""
+    note_input(path)
     try:
         yield
     except OSError as error:

@@ -57,7 +57,7 @@ def run(bench):
     )
     bench.note(f"{300 / seconds:.0f} frames a second, without drawing")
     timed("Load Demo", "operator", SHORT, bpy.ops.lamp_mocap.load_demo, 1)
-    bench.command("Demo, with its picture", SHORT, "demo", "-o", bench.folder / "demo")
+    bench.command("Demo, with its picture", SHORT, "demo", "-o", bench.folder / "demo", "--overwrite")
 
 
 def export_bvh(collection, path):

@@ -48,7 +48,7 @@ def test_a_take_with_nobody(cli, tmp_path):
     [
         (["--person", 7], "no person 7"),
         (["--start", 9], "no frame between"),
-        (["-o", "x.fbx"], "not an .npz"),
+        (["-o", "x.fbx"], "End its name with .npz"),
     ],
 )
 def test_bad_options_write_nothing(cli, sunk, tmp_path, options, cause):
