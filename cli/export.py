@@ -150,7 +150,7 @@ def _on_character(take: Any, person: int, args: argparse.Namespace, notes: list[
     from ..addon.characters.mappings import store_mapping
     from ..addon.cleanup.fixes import clean_up
     from ..addon.retarget import retarget
-    from ..core.retarget.slots import read_mapping
+    from ..core.formats.mappings import read_mapping
 
     armature = import_character(args.character)
     if args.mapping:

@@ -16,7 +16,8 @@ from ..addon.characters.mappings import (
 )
 from ..addon.settings import user_path
 from ..core.errors import InputError
-from ..core.retarget.slots import mapping_fault, read_mapping, write_mapping
+from ..core.formats.mappings import read_mapping, write_mapping
+from ..core.retarget.slots import mapping_fault
 from .base import Operator, TakeOperator
 
 NO_CHARACTER = "Import a character, or choose its armature in the Retarget panel"

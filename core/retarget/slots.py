@@ -1,16 +1,9 @@
-"""A mapping says which bone plays each of our joints. This is its vocabulary and its file."""
+"""A mapping says which bone plays each of our joints."""
 
-import json
-from pathlib import Path
 from typing import TypeAlias
 
 from ..body.skeleton import JOINT_NAMES
-from ..errors import InputError
-from ..files import replacing
-from ..formats.limits import MAX_SETTINGS_BYTES
-from ..formats.text import read_text, reading
 
-VERSION = 1
 # A bone's name for each slot that has one.
 Mapping: TypeAlias = dict[str, str]
 # The bone above the pelvis that carries root motion.
@@ -41,22 +34,3 @@ def mapping_fault(mapping: Mapping, names: tuple[str, ...]) -> str | None:
     if twice := [label(slot) for slot, name in mapping.items() if used.count(name) > 1]:
         return f"has one bone mapped to more than one of: {', '.join(twice)}"
     return None
-
-
-def write_mapping(mapping: Mapping, path: Path) -> None:
-    document = {"version": VERSION, "bones": {slot: mapping.get(slot, "") for slot in SLOTS}}
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps(document, indent=2, ensure_ascii=False) + "\n", "utf-8")
-
-
-def read_mapping(path: Path) -> Mapping:
-    with reading(path, "a bone mapping"):
-        document = json.loads(read_text(path, MAX_SETTINGS_BYTES))
-        if document["version"] > VERSION:
-            cause = f"is in format version {document['version']}, and this release reads up to {VERSION}"
-            raise InputError(path, cause, "Update LAMP Mocap")
-        for slot, name in document["bones"].items():
-            if slot not in SLOTS or not isinstance(name, str | None):
-                remedy = f"Give a bone's name in quotes for any of {', '.join(SLOTS)}"
-                raise InputError(path, f"cannot map {slot!r} to {name!r}", remedy)
-        return {slot: name for slot, name in document["bones"].items() if name}

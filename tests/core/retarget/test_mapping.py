@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from lamp_mocap.core.errors import InputError
+from lamp_mocap.core.formats.mappings import read_mapping
 from lamp_mocap.core.retarget.bones import Bones
 from lamp_mocap.core.retarget.humanoid import humanoid_of
 from lamp_mocap.core.retarget.mapping import find_mapping
-from lamp_mocap.core.retarget.slots import read_mapping
 from support.humanoids import made_up_bones
 
 PARTS = ("Thigh", "Calf", "Foot", "Toe", "Clavicle", "Arm", "Forearm", "Forearm_Twist", "Hand", "Finger")
