@@ -20,6 +20,13 @@ JOINT_NAMES = (
 )
 PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19, 20, 21)
 JOINTS = len(JOINT_NAMES)
+PELVIS, CHEST, NECK, HEAD = map(JOINT_NAMES.index, ("pelvis", "spine3", "neck", "head"))
+SPINE = [JOINT_NAMES.index(f"spine{number}") for number in (1, 2, 3)]
+# Pairs of joints: the left, then the right. SMPL's "foot" is the ball of the foot.
+HIPS, KNEES, ANKLES, BALLS, COLLARS, SHOULDERS, ELBOWS, WRISTS, HANDS = (
+    [JOINT_NAMES.index(name) for name in _sided(part)]
+    for part in ("hip", "knee", "ankle", "foot", "collar", "shoulder", "elbow", "wrist", "hand")
+)
 
 # Points that detectors report and that are not joints. Their hips are wider apart than the hip joints.
 MARKER_NAMES = ("nose", *_sided("eye", "ear", "hip_marker", "heel", "big_toe"))
@@ -31,13 +38,19 @@ COCO_NAMES = ("nose", *_sided("eye", "ear", "shoulder", "elbow", "wrist", "hip",
 KEYPOINT_NAMES = COCO_NAMES + _sided("heel", "big_toe")
 COCO, KEYPOINTS = len(COCO_NAMES), len(KEYPOINT_NAMES)
 KEYPOINT_POINTS = [POINT_NAMES.index(name.replace("hip", "hip_marker")) for name in KEYPOINT_NAMES]
-LIMB_KEYPOINTS = slice(5, COCO)
+FACE_KEYPOINTS, LIMB_KEYPOINTS, FOOT_KEYPOINTS = slice(0, 5), slice(5, COCO), slice(COCO, KEYPOINTS)
+SHOULDER_KEYPOINTS, HIP_KEYPOINTS, KNEE_KEYPOINTS, ANKLE_KEYPOINTS = (
+    [KEYPOINT_NAMES.index(name) for name in _sided(part)] for part in ("shoulder", "hip", "knee", "ankle")
+)
+TRUNK_KEYPOINTS = SHOULDER_KEYPOINTS + HIP_KEYPOINTS
+# How hard each keypoint is to place, against a wrist: faces are sharp, hips are under clothes.
+KEYPOINT_DIFFICULTY = (*[0.5] * 5, *[1.0] * 6, *[1.55] * 2, *[1.0] * 4, *[1.15] * 4)
 
 # Columns of `contacts`: the left and right heel (judged at the ankle), then the left and right ball.
 CONTACT_NAMES = _sided("heel", "ball")
-CONTACT_JOINTS = [7, 8, 10, 11]
+CONTACT_JOINTS = ANKLES + BALLS
 # Hip, knee, ankle and foot joints of the left leg, then of the right.
-LEGS = ((1, 4, 7, 10), (2, 5, 8, 11))
+LEGS = tuple(zip(HIPS, KNEES, ANKLES, BALLS, strict=True))
 
 
 def mirrored(names: tuple[str, ...]) -> list[int]:
@@ -121,5 +134,5 @@ DEFAULT_REST: Floats = rest_from_build(np.zeros(len(BUILD_NAMES)))
 
 def sole_level(rest_points: AnyArray) -> AnyArray:
     """Y of the soles in the rest pose [...]: on a flat foot the ankle is 75 mm up where the ball is 20."""
-    ankle, ball = rest_points[..., 7, 1], rest_points[..., 10, 1]
+    ankle, ball = rest_points[..., ANKLES[0], 1], rest_points[..., BALLS[0], 1]
     return ball - (ankle - ball) * (20 / 55)

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 from ..arrays import AnyArray, library_of, like, norm
-from ..body.skeleton import COCO, KEYPOINT_NAMES, mirrored
-from .dice import Dice
+from ..body.skeleton import COCO, HIP_KEYPOINTS, KEYPOINT_DIFFICULTY, KEYPOINT_NAMES, KNEE_KEYPOINTS, mirrored
+from .sampler import Sampler
 
-# How hard each keypoint is to place, against a wrist: faces are sharp, hips are under clothes.
-DIFFICULTY = (*[0.5] * 5, *[1.0] * 6, *[1.55] * 2, *[1.0] * 4, *[1.15] * 4)
-FIRST_LEG_KEYPOINT, FIRST_SHIN_KEYPOINT = 11, 13
 MIN_KEYPOINTS = 5  # a detector reports nobody on less
 _TWINS = mirrored(KEYPOINT_NAMES)
 
@@ -35,13 +32,19 @@ class DetectorFaults:
     score: AnyArray = 0.85  # of a keypoint in plain view
     hidden_score: AnyArray = 0.35
     score_spread: AnyArray = 0.1
+    score_s: AnyArray = 1e-6  # how long a score's own noise lasts
     min_score: AnyArray = 0.3
     has_feet: AnyArray = 0.0  # 1 if heels and toes are reported
     false_share: float = 0.01  # of images with a person who is not there
 
 
 def corrupt(
-    points: AnyArray, in_view: AnyArray, hidden: AnyArray, step_s: float, faults: DetectorFaults, dice: Dice
+    points: AnyArray,
+    in_view: AnyArray,
+    hidden: AnyArray,
+    step_s: float,
+    faults: DetectorFaults,
+    sampler: Sampler,
 ) -> tuple[AnyArray, AnyArray]:
     """Detected points and their scores (0 for missing), for N sequences of T images `step_s` apart.
 
@@ -55,28 +58,28 @@ def corrupt(
     def per_axis(value: AnyArray) -> AnyArray:
         return value[..., None] if hasattr(value, "ndim") and value.ndim else value
 
-    outlier = dice.chance(faults.outlier_share, *each)
-    stray = dice.bursts(each, faults.stray_share, 0.25 / step_s)
-    drift_m = faults.drift_m * (1 + (faults.hidden_factor - 1) * hidden) * like(DIFFICULTY, points)
-    drift = dice.drift(points.shape, per_axis(faults.drift_s) / step_s)
+    outlier = sampler.chance(faults.outlier_share, *each)
+    stray = sampler.bursts(each, faults.stray_share, 0.25 / step_s)
+    drift_m = faults.drift_m * (1 + (faults.hidden_factor - 1) * hidden) * like(KEYPOINT_DIFFICULTY, points)
+    drift = sampler.drift(points.shape, per_axis(faults.drift_s) / step_s)
     flicker_m = (faults.flicker_m**2 + (faults.flicker_rad * norm(points)) ** 2) ** 0.5
     found = points + drift * per_axis(drift_m + stray * faults.outlier_m)
-    found += dice.normal(*still) * per_axis(faults.bias_m * like(DIFFICULTY, points))
-    found += dice.normal(*points.shape) * per_axis(flicker_m + outlier * faults.outlier_m)
+    found += sampler.normal(*still) * per_axis(faults.bias_m * like(KEYPOINT_DIFFICULTY, points))
+    found += sampler.normal(*points.shape) * per_axis(flicker_m + outlier * faults.outlier_m)
 
-    doubt = xp.maximum(1.0 * hidden, 0.5 * (outlier | stray))
-    score = faults.score + (faults.hidden_score - faults.score) * doubt
-    score = (score + faults.score_spread * dice.normal(*each)).clip(0, 1)
+    obscured = xp.maximum(1.0 * hidden, 0.5 * (outlier | stray))
+    score = faults.score + (faults.hidden_score - faults.score) * obscured
+    score = (score + faults.score_spread * sampler.drift(each, faults.score_s / step_s)).clip(0, 1)
     score = score * (in_view & (score >= faults.min_score))
 
-    swapped = dice.bursts(whole, faults.swapped_legs_share, 0.15 / step_s) & (index >= FIRST_LEG_KEYPOINT)
-    swapped = swapped | dice.bursts(whole, faults.flipped_share, 0.2 / step_s)
+    swapped = sampler.bursts(whole, faults.swapped_legs_share, 0.15 / step_s) & (index >= HIP_KEYPOINTS[0])
+    swapped = swapped | sampler.bursts(whole, faults.flipped_share, 0.2 / step_s)
     found = xp.where(swapped[..., None], found[:, :, _TWINS], found)
     score = xp.where(swapped, score[:, :, _TWINS], score)
 
-    lost = dice.bursts(each, faults.missing_keypoint_share, 0.3 / step_s)
-    lost |= dice.bursts(whole, faults.missing_shins_share, 1.0 / step_s) & (index >= FIRST_SHIN_KEYPOINT)
-    lost |= dice.bursts(whole, faults.missing_person_share, 0.15 / step_s)
+    lost = sampler.bursts(each, faults.missing_keypoint_share, 0.3 / step_s)
+    lost |= sampler.bursts(whole, faults.missing_shins_share, 1.0 / step_s) & (index >= KNEE_KEYPOINTS[0])
+    lost |= sampler.bursts(whole, faults.missing_person_share, 0.15 / step_s)
     lost |= (index >= COCO) & (faults.has_feet < 0.5)
     score = score * ~lost
     return found, score * ((score > 0).sum(-1) >= MIN_KEYPOINTS)[..., None]

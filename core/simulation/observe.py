@@ -3,13 +3,19 @@
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, norm, unit
+from ..body.skeleton import HIP_KEYPOINTS, KNEE_KEYPOINTS, SHOULDER_KEYPOINTS, TRUNK_KEYPOINTS
 from ..capture import Camera, Detections
 from ..geometry.rotations import invert, transform
 from .detector import MIN_KEYPOINTS, DetectorFaults, corrupt
-from .dice import Dice
+from .sampler import Sampler
 
 # A body hides what is behind these balls: the keypoints that each is centred between, and its radius.
-_BLOCKERS = (([5, 6], 0.16), ([5, 6, 11, 12], 0.16), ([11, 12], 0.16), ([13, 14], 0.12))
+_BLOCKERS = (
+    (SHOULDER_KEYPOINTS, 0.16),
+    (TRUNK_KEYPOINTS, 0.16),
+    (HIP_KEYPOINTS, 0.16),
+    (KNEE_KEYPOINTS, 0.12),
+)
 FALSE_SCORE = 0.7  # a false detection's scores, against those of a real one
 
 
@@ -27,7 +33,7 @@ def observe(
     points = transform(invert(camera.T_world_cam(time))[:, None], keypoints_world)
     in_view = camera.lens.contains(camera.lens.project(points))
     step_s = float(np.median(np.diff(time))) if len(time) > 1 else 1.0
-    found, score = corrupt(points, in_view, _hidden_by_others(points), step_s, faults, Dice(rng))
+    found, score = corrupt(points, in_view, _hidden_by_others(points), step_s, faults, Sampler(rng))
     owners, frames = np.nonzero(score.any(-1))
     keypoints = np.dstack([camera.lens.project(found[owners, frames]), score[owners, frames]])
 

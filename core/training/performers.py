@@ -24,8 +24,8 @@ from ..body.skeleton import (
 )
 from ..geometry.rotations import compose, matrix_from_axes, matrix_from_rotvec, rotate
 from ..tracking.network.contract import RATE_HZ, WINDOW_FRAMES
-from .dice import TorchDice
 from .library import ANKLES, PELVIS, POSES, ROOT_AXES, Library
+from .sampler import TorchSampler
 
 CHILD_SHARE, FLOOR_POSE_SHARE, BORROWED_ARMS_SHARE, REVERSED_SHARE = 0.06, 0.06, 0.2, 0.06
 # How far each joint is turned from the recording, in radians.
@@ -54,27 +54,27 @@ class Performance(NamedTuple):
     present: Tensor  # [B, T] false beyond the ends of a short clip
 
 
-def perform(library: Library, count: int, dice: TorchDice) -> Performance:
-    frames, present, flat_floor = _draw_windows(library, count, dice)
-    build = _draw_builds(count, dice)
+def perform(library: Library, count: int, sampler: TorchSampler) -> Performance:
+    frames, present, flat_floor = _draw_windows(library, count, sampler)
+    build = _draw_builds(count, sampler)
     rest = rest_from_build(build)[:, None]
     poses = frames[..., POSES].unflatten(-1, (JOINTS, 3))
     root = matrix_from_axes(*frames[..., ROOT_AXES].unflatten(-1, (2, 3)).unbind(-2))
     scale = (rest[..., 7, 1] / rest_from_build(0 * build)[:, None, 7, 1])[..., None]
     pelvis, ankles = frames[..., PELVIS] * scale, frames[..., ANKLES].unflatten(-1, (2, 3)) * scale[..., None]
 
-    other, other_present, _ = _draw_windows(library, count, dice)
-    borrow = (dice.chance(BORROWED_ARMS_SHARE, count) & other_present.all(1))[:, None, None, None]
+    other, other_present, _ = _draw_windows(library, count, sampler)
+    borrow = (sampler.chance(BORROWED_ARMS_SHARE, count) & other_present.all(1))[:, None, None, None]
     poses[:, :, _ARMS] = torch.where(borrow, other[..., POSES].unflatten(-1, (JOINTS, 3)), poses)[:, :, _ARMS]
-    standing = _turns(root, _vary_posture(poses, dice))
+    standing = _turns(root, _vary_posture(poses, sampler))
     standing[:, :, 7:9] = standing[:, :, 10:12] = _turns(root, poses)[:, :, 7:9]  # feet stay as they were
-    pelvis = _stand_on(ankles, rest, standing, pelvis, dice)
+    pelvis = _stand_on(ankles, rest, standing, pelvis, sampler)
 
-    low = dice.chance(FLOOR_POSE_SHARE, count, 1, 1)
-    lying, lying_pelvis = _floor_pose(poses, rest, dice)
+    low = sampler.chance(FLOOR_POSE_SHARE, count, 1, 1)
+    lying, lying_pelvis = _floor_pose(poses, rest, sampler)
     turns = torch.where(low[..., None, None], lying, standing)
     pelvis = torch.where(low, lying_pelvis, pelvis)
-    heading = matrix_from_rotvec(dice.between(0, 2 * math.pi, count, 1, 1) * like((0, 0, 1), pelvis))
+    heading = matrix_from_rotvec(sampler.between(0, 2 * math.pi, count, 1, 1) * like((0, 0, 1), pelvis))
     turns = compose(heading[:, :, None], turns)
     pelvis = rotate(heading, pelvis - pelvis.mean(1, keepdim=True) * like((1, 1, 0), pelvis))
 
@@ -86,16 +86,16 @@ def perform(library: Library, count: int, dice: TorchDice) -> Performance:
     return Performance(build, turns, posed_points(rest, turns, pelvis), contacts, present)
 
 
-def _draw_windows(library: Library, count: int, dice: TorchDice) -> tuple[Tensor, Tensor, Tensor]:
+def _draw_windows(library: Library, count: int, sampler: TorchSampler) -> tuple[Tensor, Tensor, Tensor]:
     """Library columns [B, T, 87], played at another speed and mirrored half the time."""
-    clips = torch.searchsorted(library.cumulative_share, dice.uniform(count)).clamp(
+    clips = torch.searchsorted(library.cumulative_share, sampler.uniform(count)).clamp(
         max=len(library.starts) - 1
     )
     last = library.lengths[clips, None] - 1
-    speed = dice.log_between(0.8, 1.3, count, 1) * (1 - 2 * dice.chance(REVERSED_SHARE, count, 1))
+    speed = sampler.log_between(0.8, 1.3, count, 1) * (1 - 2 * sampler.chance(REVERSED_SHARE, count, 1))
     margin = torch.minimum(last / 2, 0.42 * WINDOW_FRAMES * speed.abs())
-    middle = margin + (last - 2 * margin) * dice.uniform(count, 1)
-    place = middle + (dice.seconds * RATE_HZ - WINDOW_FRAMES / 2) * speed
+    middle = margin + (last - 2 * margin) * sampler.uniform(count, 1)
+    place = middle + (sampler.seconds * RATE_HZ - WINDOW_FRAMES / 2) * speed
     present = (place >= 0) & (place <= last)
     place = torch.minimum(place.clamp(min=0), last)
     a, b, c, d = (
@@ -108,15 +108,15 @@ def _draw_windows(library: Library, count: int, dice: TorchDice) -> tuple[Tensor
     twins = [*mirrored(JOINT_NAMES), 24, 25, 26, 28, 27]
     signs = like([(1, -1, -1)] * (JOINTS + 1) + [(-1, 1, 1)] * 4, frames)
     mirror = (frames.unflatten(-1, (-1, 3))[:, :, twins] * signs).flatten(2)
-    return torch.where(dice.chance(0.5, count, 1, 1), mirror, frames), present, library.flat_floor[clips]
+    return torch.where(sampler.chance(0.5, count, 1, 1), mirror, frames), present, library.flat_floor[clips]
 
 
-def _draw_builds(count: int, dice: TorchDice) -> Tensor:
-    noise = dice.normal(count, len(BUILD_NAMES))
+def _draw_builds(count: int, sampler: TorchSampler) -> Tensor:
+    noise = sampler.normal(count, len(BUILD_NAMES))
     mean, spread = like([ADULT_BUILD[name] for name in BUILD_NAMES], noise).T
     major = like([name in TELLING_BUILD for name in BUILD_NAMES], noise)
-    build = mean + spread * noise * torch.maximum(major, dice.between(0.15, 1.3, count, 1))
-    youth = dice.chance(CHILD_SHARE, count, 1) * dice.between(0.1, 0.5, count, 1)
+    build = mean + spread * noise * torch.maximum(major, sampler.between(0.15, 1.3, count, 1))
+    youth = sampler.chance(CHILD_SHARE, count, 1) * sampler.between(0.1, 0.5, count, 1)
     childlike = {"size": -1, "head": 0.65, "trunk": 0.15, "neck": 0.2}
     return build + youth * like([childlike.get(name, 0) for name in BUILD_NAMES], build)
 
@@ -127,13 +127,13 @@ def _turns(root: Tensor, poses: Tensor) -> Tensor:
     return compose(root[:, :, None], turns_from_poses(upright))
 
 
-def _vary_posture(poses: Tensor, dice: TorchDice) -> Tensor:
+def _vary_posture(poses: Tensor, sampler: TorchSampler) -> Tensor:
     count = len(poses)
     angles = like([POSTURE_RAD.get(name.rpartition("_")[2], 0) for name in JOINT_NAMES], poses)[:, None]
-    change = 0.7 * dice.normal(count, 1, JOINTS, 3) + 0.5 * dice.sway(4.0, count, JOINTS, 3)
-    varied = poses + change * angles * dice.between(0, 1.2, count, 1, 1, 1)
+    change = 0.7 * sampler.normal(count, 1, JOINTS, 3) + 0.5 * sampler.sway(4.0, count, JOINTS, 3)
+    varied = poses + change * angles * sampler.between(0, 1.2, count, 1, 1, 1)
     # Collars take a share of the arms' rise and reach.
-    share = dice.chance(0.5, count, 1, 1, 1) * dice.between(0.05, 0.25, count, 1, 1, 1)
+    share = sampler.chance(0.5, count, 1, 1, 1) * sampler.between(0.05, 0.25, count, 1, 1, 1)
     hanging = like(((0, 0, -1.0), (0, 0, 1.0)), poses)
     shrug = share * (poses[:, :, 16:18] - hanging) * like((0, 0.6, 1), poses)
     varied[:, :, 13:15] += shrug
@@ -141,14 +141,14 @@ def _vary_posture(poses: Tensor, dice: TorchDice) -> Tensor:
     return varied
 
 
-def _stand_on(ankles: Tensor, rest: Tensor, turns: Tensor, pelvis: Tensor, dice: TorchDice) -> Tensor:
+def _stand_on(ankles: Tensor, rest: Tensor, turns: Tensor, pelvis: Tensor, sampler: TorchSampler) -> Tensor:
     """Bend the legs in `turns` to reach `ankles`; return the pelvis, often raised to straighten the knees."""
     count = len(turns)
-    pelvis = pelvis + dice.sway(3.0, count, 3) * dice.between(0, 0.008, count, 1, 1)
+    pelvis = pelvis + sampler.sway(3.0, count, 3) * sampler.between(0, 0.008, count, 1, 1)
     joints = posed_points(rest, turns, pelvis)
     thigh, shin = joints[:, :, KNEES] - joints[:, :, HIPS], joints[:, :, ANKLE_JOINTS] - joints[:, :, KNEES]
     slack = (0.9993 * (norm(thigh) + norm(shin)) - norm(ankles - joints[:, :, HIPS])).amin(-1, keepdim=True)
-    wish = dice.chance(0.4, count, 1, 1) * dice.between(0, 0.035, count, 1, 1)
+    wish = sampler.chance(0.4, count, 1, 1) * sampler.between(0, 0.035, count, 1, 1)
     rise = torch.minimum(wish, slack).transpose(1, 2)
     rise = torch.nn.functional.avg_pool1d(rise, 5, 1, 2, count_include_pad=False).transpose(1, 2)
     lift = rise * like((0, 0, 1), pelvis)
@@ -160,17 +160,17 @@ def _stand_on(ankles: Tensor, rest: Tensor, turns: Tensor, pelvis: Tensor, dice:
     return pelvis + lift
 
 
-def _floor_pose(poses: Tensor, rest: Tensor, dice: TorchDice) -> tuple[Tensor, Tensor]:
+def _floor_pose(poses: Tensor, rest: Tensor, sampler: TorchSampler) -> tuple[Tensor, Tensor]:
     """The upper body's motion on legs that sit, kneel or lie: turns, and a pelvis that rests on the floor."""
     count = len(poses)
-    kind = (dice.uniform(count) * len(FLOOR_POSES)).long().clamp(max=len(FLOOR_POSES) - 1)
+    kind = (sampler.uniform(count) * len(FLOOR_POSES)).long().clamp(max=len(FLOOR_POSES) - 1)
     pitch, hip, knee = like(FLOOR_POSES, poses).deg2rad()[kind, None, None].unbind(-1)
-    poses = _vary_posture(poses, dice)
-    loose = dice.sway(6.0, count, 7, 3) * dice.between(0.02, 0.25, count, 1, 1, 1)
+    poses = _vary_posture(poses, sampler)
+    loose = sampler.sway(6.0, count, 7, 3) * sampler.between(0.02, 0.25, count, 1, 1, 1)
     poses[:, :, HIPS], poses[:, :, ANKLE_JOINTS], poses[:, :, KNEES] = loose[:, :, :2], loose[:, :, 2:4], 0
     poses[:, :, HIPS, 0] -= hip
     poses[:, :, KNEES, 0] = (knee + loose[:, :, 4, :2]).abs()
-    on_side = (pitch < -1) * dice.chance(0.4, count, 1, 1) * dice.between(-1.7, 1.7, count, 1, 1)
+    on_side = (pitch < -1) * sampler.chance(0.4, count, 1, 1) * sampler.between(-1.7, 1.7, count, 1, 1)
     roll = matrix_from_rotvec(on_side * like((0, 1, 0), poses) + 0.3 * loose[:, :, 5])
     turns = _turns(compose(matrix_from_rotvec((math.pi / 2 + pitch) * like((1, 0, 0), poses)), roll), poses)
     pelvis = 0.2 * loose[:, :, 6]

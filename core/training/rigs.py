@@ -11,7 +11,7 @@ from torch import Tensor
 from ..arrays import like, norm, unit
 from ..capture import Camera
 from ..geometry.rotations import compose, matrix_from_rotvec, rotate
-from .dice import TorchDice
+from .sampler import TorchSampler
 
 HEADSET_SHARE, SINGLE_SHARE = 0.5, 0.24  # of rigs with up to four cameras; the rest stand around the scene
 FEW_CAMERAS = 4
@@ -23,23 +23,23 @@ class Rig(NamedTuple):
     half_angle: Tensor  # [B, 1, K] 0 for a slot with no camera
 
 
-def random_rig(pelvis: Tensor, slots: int, dice: TorchDice) -> Rig:
+def random_rig(pelvis: Tensor, slots: int, sampler: TorchSampler) -> Rig:
     """Rigs of up to `slots` cameras for performers at `pelvis` [B, T, 3]."""
     count = len(pelvis)
     if slots > FEW_CAMERAS:
         return _surrounding(
-            pelvis, dice.log_between(FEW_CAMERAS + 0.5, slots + 0.5, count, 1, 1), slots, dice
+            pelvis, sampler.log_between(FEW_CAMERAS + 0.5, slots + 0.5, count, 1, 1), slots, sampler
         )
-    kind = dice.uniform(count, 1, 1)
-    cameras = torch.where(kind > 1 - SINGLE_SHARE, 1, dice.between(2, 6.5, count, 1, 1))
-    worn, around = _headset(pelvis, dice), _surrounding(pelvis, cameras, slots, dice)
+    kind = sampler.uniform(count, 1, 1)
+    cameras = torch.where(kind > 1 - SINGLE_SHARE, 1, sampler.between(2, 6.5, count, 1, 1))
+    worn, around = _headset(pelvis, sampler), _surrounding(pelvis, cameras, slots, sampler)
     chosen = kind < HEADSET_SHARE
     return Rig(
         *(torch.where(chosen.view(-1, *[1] * (a.ndim - 1)), a, b) for a, b in zip(worn, around, strict=True))
     )
 
 
-def given_rig(cameras: Sequence[Camera], pelvis: Tensor, dice: TorchDice) -> Rig:
+def given_rig(cameras: Sequence[Camera], pelvis: Tensor, sampler: TorchSampler) -> Rig:
     """A user's rig. One that is under half a metre across, or that has a trajectory, is carried about."""
     T_world_cam = np.stack([camera.T_world_cam(np.zeros(1))[0] for camera in cameras])
     origins, forward = T_world_cam[:, :3, 3], T_world_cam[:, :3, 2]
@@ -53,13 +53,13 @@ def given_rig(cameras: Sequence[Camera], pelvis: Tensor, dice: TorchDice) -> Rig
         level = matrix_from_rotvec(np.array([0, 0, -np.arctan2(ahead[1], ahead[0])]))
         height = like(center[2] if abs(center[2]) > 0.05 else 1.6, pelvis)
         offsets, axes = (like(rotate(level, vectors), pelvis) for vectors in (origins - center, forward))
-        return Rig(*_carry(offsets, axes, height, 0.6 * half_angle[..., :1], pelvis, dice), half_angle)
+        return Rig(*_carry(offsets, axes, height, 0.6 * half_angle[..., :1], pelvis, sampler), half_angle)
     # The performer is put near the point that the cameras face, by moving the rig the other way.
     across = np.eye(3) - forward[:, :, None] * forward[:, None]
     ridge = 0.01 * np.eye(3)
     focus = np.linalg.solve((across + ridge).sum(0), rotate(across + ridge, origins).sum(0))
     spread = 0.2 * np.ptp(origins[:, :2], axis=0).max()
-    stand = (like(focus, pelvis) + spread * dice.normal(len(pelvis), 1, 1, 3)) * like((1, 1, 0), pelvis)
+    stand = (like(focus, pelvis) + spread * sampler.normal(len(pelvis), 1, 1, 3)) * like((1, 1, 0), pelvis)
     shape = (*pelvis.shape[:2], len(cameras), 3)
     return Rig((like(origins, pelvis) - stand).expand(shape), like(forward, pelvis).expand(shape), half_angle)
 
@@ -72,16 +72,16 @@ def _direction(azimuth: Tensor, elevation: Tensor) -> Tensor:
 
 
 def _path(
-    pelvis: Tensor, distance: Tensor, azimuth: Tensor, height: Tensor, pace: Tensor, dice: TorchDice
+    pelvis: Tensor, distance: Tensor, azimuth: Tensor, height: Tensor, pace: Tensor, sampler: TorchSampler
 ) -> Tensor:
     """[B, T, K, 3] centres that wander at about `pace` m/s, some after the performer. All are [B, 1, K]."""
     count, _, slots = distance.shape
     level = like((1, 1, 0), pelvis)
-    follows = ((pace > 0) & dice.chance(0.3, count, 1, slots))[..., None]
+    follows = ((pace > 0) & sampler.chance(0.3, count, 1, slots))[..., None]
     trail = torch.nn.functional.avg_pool1d(pelvis.transpose(1, 2), 61, 1, 30, count_include_pad=False)
-    wander = dice.sway(9.0, count, slots, 3) * like((0.9, 0.9, 0.04), pelvis)
-    wander = wander - wander.mean(1, keepdim=True) + 0.03 * dice.sway(1.4, count, slots, 3)
-    tremor = 0.004 * dice.sway(1.0, count, slots, 3) * (pace > 0)[..., None]
+    wander = sampler.sway(9.0, count, slots, 3) * like((0.9, 0.9, 0.04), pelvis)
+    wander = wander - wander.mean(1, keepdim=True) + 0.03 * sampler.sway(1.4, count, slots, 3)
+    tremor = 0.004 * sampler.sway(1.0, count, slots, 3) * (pace > 0)[..., None]
     origins = distance[..., None] * _direction(azimuth, 0 * azimuth) + pace[..., None] * wander + tremor
     origins = origins + follows * trail.transpose(1, 2)[:, :, None] * level + height[..., None] * (1 - level)
     away = (origins - pelvis[:, :, None]) * level  # nobody walks through a camera
@@ -89,51 +89,60 @@ def _path(
 
 
 def _carry(
-    offsets: Tensor, forward: Tensor, height: Tensor, glance: Tensor, pelvis: Tensor, dice: TorchDice
+    offsets: Tensor, forward: Tensor, height: Tensor, glance: Tensor, pelvis: Tensor, sampler: TorchSampler
 ) -> tuple[Tensor, Tensor]:
     """World origins and axes of cameras [..., K, 3] on a head that faces +X and looks up to `glance` away."""
     count = len(pelvis)
-    distance = (3.0 * (0.5 * dice.normal(count, 1, 1)).exp()).clamp(0.6, 12)
-    azimuth = dice.between(0, 2 * math.pi, count, 1, 1)
-    pace = dice.log_between(0.03, 1.2, count, 1, 1)
-    center = _path(pelvis, distance, azimuth, height * (1 + 0.0625 * dice.normal(count, 1, 1)), pace, dice)
-    turning = dice.sway(7.0, count, 2) * dice.between(0.05, 1, count, 1, 1) + 0.06 * dice.sway(1.5, count, 2)
-    yaw = azimuth + math.pi + glance * dice.between(-1, 1, count, 1, 1) + 0.4 * glance * turning[..., :1]
-    pitch = 0.1 * dice.normal(count, 1, 1) + 0.2 * turning[..., 1:]
+    distance = (3.0 * (0.5 * sampler.normal(count, 1, 1)).exp()).clamp(0.6, 12)
+    azimuth = sampler.between(0, 2 * math.pi, count, 1, 1)
+    pace = sampler.log_between(0.03, 1.2, count, 1, 1)
+    center = _path(
+        pelvis, distance, azimuth, height * (1 + 0.0625 * sampler.normal(count, 1, 1)), pace, sampler
+    )
+    turning = sampler.sway(7.0, count, 2) * sampler.between(0.05, 1, count, 1, 1) + 0.06 * sampler.sway(
+        1.5, count, 2
+    )
+    yaw = azimuth + math.pi + glance * sampler.between(-1, 1, count, 1, 1) + 0.4 * glance * turning[..., :1]
+    pitch = 0.1 * sampler.normal(count, 1, 1) + 0.2 * turning[..., 1:]
     about_z, about_y = like((0, 0, 1), pelvis), like((0, 1, 0), pelvis)
     head = compose(matrix_from_rotvec(yaw * about_z), matrix_from_rotvec(pitch * about_y))[:, :, None]
     return center + rotate(head, offsets), rotate(head, forward)
 
 
-def _headset(pelvis: Tensor, dice: TorchDice) -> Rig:
+def _headset(pelvis: Tensor, sampler: TorchSampler) -> Rig:
     """A forward pair of wide cameras and, usually, a sideways pair."""
     count = len(pelvis)
     side, outer = like((1, -1, 1, -1), pelvis), like((0, 0, 1, 1), pelvis)
-    has_sides = dice.chance(0.8, count, 1, 1)
-    half_baseline = 0.068 * (0.25 * dice.normal(count, 1, 1)).exp()
+    has_sides = sampler.chance(0.8, count, 1, 1)
+    half_baseline = 0.068 * (0.25 * sampler.normal(count, 1, 1)).exp()
     offsets = (side * half_baseline * (1 + 0.08 * outer))[..., None] * like((0, 1, 0), pelvis)
-    splay = side * (dice.between(0.1, 0.5, count, 1, 1) + outer * dice.between(0.9, 1.25, count, 1, 1))
-    forward = _direction(splay, -dice.between(0.1, 0.45, count, 1, 1))
-    half_angle = dice.between(0.95, 1.3, count, 1, 1) * torch.maximum(1 - outer, has_sides)
-    height = 1.6 - 0.5 * dice.chance(0.08, count, 1, 1)
-    return Rig(*_carry(offsets, forward, height, 1.0 + 1.2 * has_sides, pelvis, dice), half_angle)
+    splay = side * (sampler.between(0.1, 0.5, count, 1, 1) + outer * sampler.between(0.9, 1.25, count, 1, 1))
+    forward = _direction(splay, -sampler.between(0.1, 0.45, count, 1, 1))
+    half_angle = sampler.between(0.95, 1.3, count, 1, 1) * torch.maximum(1 - outer, has_sides)
+    height = 1.6 - 0.5 * sampler.chance(0.08, count, 1, 1)
+    return Rig(*_carry(offsets, forward, height, 1.0 + 1.2 * has_sides, pelvis, sampler), half_angle)
 
 
-def _surrounding(pelvis: Tensor, cameras: Tensor, slots: int, dice: TorchDice) -> Rig:
+def _surrounding(pelvis: Tensor, cameras: Tensor, slots: int, sampler: TorchSampler) -> Rig:
     """About `cameras` [B, 1, 1] cameras on tripods or in hands, in a ring or anywhere."""
     count = len(pelvis)
     each = (count, 1, slots)
     cameras, slot = cameras.floor().clamp(max=slots), like(range(slots), pelvis)
     alone = cameras == 1
-    usual = torch.where(alone, 3.3, 4.6) * (0.4 * dice.normal(count, 1, 1) + 0.15 * dice.normal(*each)).exp()
-    distance = torch.where(dice.chance(0.12, count, 1, 1), dice.log_between(0.5, 15, *each), usual)
-    scatter = torch.where(dice.chance(0.65, count, 1, 1), 0.2, 1.5)
-    azimuth = 2 * math.pi * (slot / cameras + dice.uniform(count, 1, 1)) + scatter * dice.normal(*each)
-    carried = dice.chance(torch.where(alone, 0.75, 0.08), *each)
-    height = torch.where(carried, 1.45 + 0.15 * dice.normal(*each), dice.between(0.9, 2.8, *each))
-    height = torch.where(dice.chance(0.08, count, 1, 1), dice.log_between(0.1, 5, *each), height)
-    origins = _path(pelvis, distance, azimuth, height, carried * dice.log_between(0.08, 1.4, *each), dice)
+    usual = (
+        torch.where(alone, 3.3, 4.6)
+        * (0.4 * sampler.normal(count, 1, 1) + 0.15 * sampler.normal(*each)).exp()
+    )
+    distance = torch.where(sampler.chance(0.12, count, 1, 1), sampler.log_between(0.5, 15, *each), usual)
+    scatter = torch.where(sampler.chance(0.65, count, 1, 1), 0.2, 1.5)
+    azimuth = 2 * math.pi * (slot / cameras + sampler.uniform(count, 1, 1)) + scatter * sampler.normal(*each)
+    carried = sampler.chance(torch.where(alone, 0.75, 0.08), *each)
+    height = torch.where(carried, 1.45 + 0.15 * sampler.normal(*each), sampler.between(0.9, 2.8, *each))
+    height = torch.where(sampler.chance(0.08, count, 1, 1), sampler.log_between(0.1, 5, *each), height)
+    origins = _path(
+        pelvis, distance, azimuth, height, carried * sampler.log_between(0.08, 1.4, *each), sampler
+    )
     target = torch.where(carried[..., None], pelvis[:, :, None], pelvis.mean(1, keepdim=True)[:, :, None])
-    forward = unit(unit(target - origins) + 0.1 * dice.normal(*each, 3))
-    half_angle = dice.between(0.42, 0.9, *each) + 0.6 * (distance < 1.8)
+    forward = unit(unit(target - origins) + 0.1 * sampler.normal(*each, 3))
+    half_angle = sampler.between(0.42, 0.9, *each) + 0.6 * (distance < 1.8)
     return Rig(origins, forward, half_angle * (slot < cameras))

@@ -21,13 +21,13 @@ from ..progress import Progress, silent
 from ..tracking.network.contract import NetworkInput, NetworkOutput
 from ..tracking.network.mirror import mirror_input, mirror_output
 from .batches import KNOWN_SHARES, Batch, as_draft, simulate
-from .dice import TorchDice
 from .export import read_onnx, write_onnx
 from .library import Library, load_library
 from .losses import Losses, frame_weights
 from .network import SIZES, LampNet
 from .performers import Performance
 from .rigs import FEW_CAMERAS
+from .sampler import TorchSampler
 
 BATCHES_AT_ONCE = 3
 MANY_CAMERAS, MANY_CAMERAS_EVERY = 16, 10  # one lot in ten is a single batch of large rigs
@@ -69,8 +69,8 @@ def train(settings: TrainSettings, out: Path, progress: Progress = silent) -> No
     if settings.minutes >= COMPILE_FROM_MINUTES and shutil.which("g++"):
         for module in (losses, *network.readers, *network.blocks, *network.heads):
             module.compile(dynamic=False)
-    dice = TorchDice(hash((settings.seed, rank, step)) % 2**63, device)
-    lessons = _lessons(network, library, settings, dice)
+    sampler = TorchSampler(hash((settings.seed, rank, step)) % 2**63, device)
+    lessons = _lessons(network, library, settings, sampler)
     peak_rate = settings.learning_rate or (1e-4 if settings.init else 2e-3)
     first_step, recent, reported_s = step, [], spent_s
 
@@ -155,15 +155,15 @@ def _resume(
 
 
 def _lessons(
-    network: LampNet, library: Library, settings: TrainSettings, dice: TorchDice
+    network: LampNet, library: Library, settings: TrainSettings, sampler: TorchSampler
 ) -> Iterator[tuple[Batch, list[NetworkOutput]]]:
     """Batches, each with the network's estimates. A batch comes once for each pass, mirrored in turn and with
     the last answer as its draft. That also spreads the cost of simulating it."""
-    count = settings.batch or (256 if dice.device.type == "cuda" else 8)
+    count = settings.batch or (256 if sampler.device.type == "cuda" else 8)
     for lot in itertools.count(1):
         # Several at once, since the simulator is many small operations.
         slots, at_once = (FEW_CAMERAS, BATCHES_AT_ONCE) if lot % MANY_CAMERAS_EVERY else (MANY_CAMERAS, 1)
-        given, truth = simulate(library, count * at_once, slots, settings.rig, dice)
+        given, truth = simulate(library, count * at_once, slots, settings.rig, sampler)
         drafts = dict[int, NetworkOutput]()
         for number, start in itertools.product(range(len(KNOWN_SHARES)), range(0, count * at_once, count)):
             rows = slice(start, start + count)

@@ -4,10 +4,9 @@ import numpy as np
 
 from ...arrays import Floats, Ints, cross, dot
 from ...body.kinematics import posed_points, turns_from_local
-from ...body.skeleton import ANCESTRY, JOINTS, KEYPOINT_POINTS, KEYPOINTS, POINT_PARENTS
+from ...body.skeleton import ANCESTRY, JOINTS, KEYPOINT_DIFFICULTY, KEYPOINT_POINTS, KEYPOINTS, POINT_PARENTS
 from ...body.soles import SOLE_CARRIERS, posed_soles
 from ...geometry.rotations import matrix_from_rotvec
-from ...simulation.detector import DIFFICULTY
 from ..fit import Motion
 from ..rays import Rays
 
@@ -87,7 +86,7 @@ def ray_terms(rays: Rays, rows: Ints, points: Floats, error_m: float) -> tuple[F
     precision, pull = np.zeros((*points.shape, 3)), np.zeros(points.shape)
     if len(rays):
         sight, offset = rays.offsets(points[rows, :KEYPOINTS])
-        weight = (rays.scores / (error_m * np.array(DIFFICULTY, np.float32).clip(min=0.8))) ** 2
+        weight = (rays.scores / (error_m * np.array(KEYPOINT_DIFFICULTY, np.float32).clip(min=0.8))) ** 2
         weight = (weight / (1 + dot(offset, offset) / RAY_OUTLIER_M**2) ** 2)[..., None]
         across = np.eye(3, dtype=np.float32) - sight[..., None] * sight[..., None, :]
         frames, first = np.unique(rows, return_index=True)

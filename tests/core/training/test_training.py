@@ -23,11 +23,11 @@ torch = pytest.importorskip("torch", reason="training needs the `train` extra")
 
 from lamp_mocap.core.training import batches  # noqa: E402
 from lamp_mocap.core.training import train as training  # noqa: E402
-from lamp_mocap.core.training.dice import TorchDice  # noqa: E402
 from lamp_mocap.core.training.export import read_onnx, write_onnx  # noqa: E402
 from lamp_mocap.core.training.library import load_library  # noqa: E402
 from lamp_mocap.core.training.losses import Losses, frame_weights  # noqa: E402
 from lamp_mocap.core.training.network import SIZES, LampNet  # noqa: E402
+from lamp_mocap.core.training.sampler import TorchSampler  # noqa: E402
 
 CPU = torch.device("cpu")
 VERSION_1 = Path(__file__).parents[2] / "fixtures" / "weights-v1.onnx"
@@ -41,7 +41,7 @@ def motion(tmp_path_factory):
 
 
 def batch_of(motion, count, slots=4, rig=()):
-    return batches.simulate(load_library([motion], CPU), count, slots, rig, TorchDice(0, CPU)).at_pass(1)
+    return batches.simulate(load_library([motion], CPU), count, slots, rig, TorchSampler(0, CPU)).at_pass(1)
 
 
 def window_of(fields, row):

@@ -1,4 +1,4 @@
-"""Random draws, and random processes over time. Training swaps in dice that roll on the GPU."""
+"""Random draws, and random processes over time. Training swaps in a sampler that runs on the GPU."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import AnyArray, library_of
 
 
-class Dice:
+class Sampler:
     """In every process, axis 1 is time, and parameters are numbers or arrays that broadcast to the shape."""
 
     def __init__(self, rng: np.random.Generator) -> None:

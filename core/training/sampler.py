@@ -1,4 +1,4 @@
-"""The simulator's dice, rolled by torch on the training device."""
+"""The simulator's sampler, in torch on the training device."""
 
 import math
 
@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from ..arrays import AnyArray
-from ..simulation.dice import Dice
+from ..simulation.sampler import Sampler
 from ..tracking.network.contract import RATE_HZ, WINDOW_FRAMES
 
 
-class TorchDice(Dice):
+class TorchSampler(Sampler):
     def __init__(self, seed: int, device: torch.device) -> None:
         self.device, self.generator = device, torch.Generator(device).manual_seed(seed)
         self.seconds = torch.arange(WINDOW_FRAMES, device=device) / RATE_HZ
