@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,12 +14,23 @@ from .capture import Camera
 from .errors import InputError
 
 
+@dataclass(frozen=True)
+class Recorder:
+    """What footage says of the device that filmed it. Most footage that was edited or shared says nothing."""
+
+    device: str = ""  # such as "Apple iPhone 15"
+    focal_35mm: float | None = None  # the lens's 35 mm equivalent, before any crop for video or stabilising
+
+
 class PastTheEnd(InputError):
     """A video that was trimmed without encoding it again lists frames after its end."""
 
 
 class Footage(ABC):
     """Frames are quickest to read in order."""
+
+    recorder = Recorder()
+    rotation_deg = 0  # by which its frames are turned from how they are stored
 
     def __init__(self, camera: Camera, path: Path) -> None:
         self.camera, self.path, self.files = camera, path, [path]

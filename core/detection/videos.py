@@ -116,6 +116,8 @@ def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], 
     job = _Job(footage, frames, turns, cache / "detections" / f"{key}.npz", memory)
     with suppress(OSError, ValueError, EOFError, BadZipFile), job.file.open("rb") as file:  # else start again
         saved = dict(np.load(file))
+        if not saved["searches"]:  # no frame was looked at
+            return job
         job.memory = Memory(saved["windows"], saved["up"], float(saved["searches"]))
         job.counts, job.keypoints = saved["counts"].tolist(), [saved["keypoints"]]
     return job

@@ -17,6 +17,7 @@ from ..names import natural_order
 from .aria import AriaStream
 from .clocks import numbers_in_names, times_of_numbers
 from .limits import MAX_IMAGE_SIDE_PX, check_limit
+from .quicktime import read_movie
 from .text import reading
 
 # FFmpeg would print its own complaints beside our one message. OpenCV reads these as it starts.
@@ -27,6 +28,12 @@ VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mts", ".mpg
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 # Decoding this many frames costs about as much as a seek.
 MAX_SKIP_FRAMES = 40
+# Aspect ratios that differ by less than this share are the same but for a codec's padding.
+SAME_SHAPE = 0.03
+# A frame that cannot be decoded is replaced by the next one if that is this near, and is otherwise black.
+MAX_STAND_IN_S = 0.1
+# A recording that was stopped abruptly may end in this much that cannot be decoded.
+LOOSE_END_S = 1.0
 
 
 def open_footage(camera: Camera) -> Footage:
@@ -41,28 +48,41 @@ def open_footage(camera: Camera) -> Footage:
 
 
 class Video(Footage):
+    """Frames come as a player shows them: turned by the rotation tag, and with square pixels.
+
+    Calibrations are also made on the stored frames. If only those have the lens's shape, they come as stored.
+    """
+
     def __init__(self, camera: Camera, path: Path) -> None:
         super().__init__(camera, path)
         with reading(path, "a video"):
-            if _lacks_its_end(path):
-                raise self._broken("is cut short")
+            self._movie = read_movie(path)
+        if self._movie.is_cut_short:
+            raise self._broken("is cut short")
+        self.recorder = self._movie.recorder
         self._rewind()
         check_limit(path, max(self.size), MAX_IMAGE_SIDE_PX, "pixels a side")
 
     def _rewind(self) -> None:
         import cv2
 
-        self._decoder = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
+        self._decoder = decoder = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
         self._index = -1  # of the frame that was decoded last
-        if not self._decoder.isOpened():
+        decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
+        width, height = (int(decoder.get(k)) for k in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
+        if not decoder.isOpened() or min(width, height) < 1:
             raise self._broken("is cut short, or is not a video that FFmpeg can read")
-        # Phones store frames sideways with a tag that turns them. Calibrations are made either way.
-        for is_turned in (1, 0):
-            self._decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, is_turned)
-            width, height = map(self._decoder.get, (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
-            self.size = int(width), int(height)
-            if (width - height) * (self.camera.lens.size[0] - self.camera.lens.size[1]) >= 0:
-                break
+        across, down = decoder.get(cv2.CAP_PROP_SAR_NUM), decoder.get(cv2.CAP_PROP_SAR_DEN)
+        shown_width = max(1, round(width * across / down)) if min(across, down) > 0 else width
+        forms = [
+            (turn, (height, side) if turn % 180 else (side, height))
+            for turn in (round(decoder.get(cv2.CAP_PROP_ORIENTATION_META)) % 360, 0)
+            for side in (shown_width, width)
+        ]
+        shape = self.camera.lens.size[0] / self.camera.lens.size[1]
+        fitting = (form for form in forms if abs(form[1][0] / form[1][1] / shape - 1) < SAME_SHAPE)
+        self.rotation_deg, self.size = next(fitting, forms[0])
+        decoder.set(cv2.CAP_PROP_ORIENTATION_AUTO, int(self.rotation_deg != 0))
 
     @cached_property
     def times(self) -> Floats:
@@ -70,12 +90,20 @@ class Video(Footage):
         import cv2
 
         packets = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_FORMAT, -1])
-        stamps = np.fromiter((packets.get(cv2.CAP_PROP_POS_MSEC) for _ in iter(packets.grab, False)), float)
+        stamps = np.fromiter(
+            (packets.get(cv2.CAP_PROP_POS_MSEC) / 1000 for _ in iter(packets.grab, False)), float
+        )
         if not len(stamps):
-            raise self._broken("holds no frame")
-        times = np.unique(stamps[stamps >= 0]) / 1000  # a trimmed video keeps unshown frames before zero
-        if 2 * len(times) <= len(stamps):  # the container has no stamps
-            return np.arange(len(stamps)) / (self._decoder.get(cv2.CAP_PROP_FPS) or self.camera.frame_rate)
+            raise self._broken("is damaged, or holds no frame")
+        if not self._movie.is_movie and 2 * len(np.unique(stamps)) <= len(stamps):  # it has no stamps
+            return np.arange(len(stamps)) / (packets.get(cv2.CAP_PROP_FPS) or self.camera.frame_rate)
+        if (stamps <= 0).sum() == 1:  # OpenCV 4.11 stamps a trimmed start with zeros; 4.14 counts it in
+            stamps -= stamps[stamps >= self._movie.hidden_s - SAME_TIME_S].min(initial=stamps.max())
+        times = np.unique(stamps[stamps >= 0])
+        listed, rate = packets.get(cv2.CAP_PROP_FRAME_COUNT), packets.get(cv2.CAP_PROP_FPS)
+        length_s = min(listed / (rate or np.inf), self._movie.shown_s)
+        if self._movie.is_movie and len(stamps) < listed and times[-1] < length_s - LOOSE_END_S:
+            raise self._damaged(times[-1])
         return times
 
     def frame(self, index: int) -> Image:
@@ -86,9 +114,27 @@ class Video(Footage):
         while self._index < index:
             if not self._decoder.grab():
                 self._index = len(self.times)
-                raise PastTheEnd(self.path, f"ends before frame {index}", "Copy it again if it should not")
+                raise self._undecoded(index)
             self._index = max(self._index + 1, self._stamped_index())
-        return np.asarray(cv2.cvtColor(self._decoder.retrieve()[1], cv2.COLOR_BGR2RGB), np.uint8)
+        if self.times[min(self._index, len(self.times) - 1)] - self.times[index] > MAX_STAND_IN_S:
+            return np.zeros((*self.size[::-1], 3), np.uint8)  # the decoder has passed over a damaged stretch
+        image = cv2.cvtColor(self._decoder.retrieve()[1], cv2.COLOR_BGR2RGB)
+        return np.asarray(
+            image if image.shape[1::-1] == self.size else cv2.resize(image, self.size), np.uint8
+        )
+
+    def _undecoded(self, index: int) -> InputError:
+        import cv2
+
+        self._rewind()
+        if not self._decoder.grab():
+            codec = int(self._decoder.get(cv2.CAP_PROP_FOURCC)).to_bytes(8, "little", signed=True)[:4]
+            name = codec.decode("ascii", "ignore").strip("\0 ").upper().replace("AV01", "AV1") or "unknown"
+            return self._broken(f"cannot be decoded: it is damaged, or its codec ({name}) is not supported")
+        self._index = len(self.times)
+        if self.times[index:].min(initial=np.inf) < min(self.times[-1], self._movie.shown_s) - LOOSE_END_S:
+            return self._damaged(self.times[index])
+        return PastTheEnd(self.path, f"ends before frame {index}", "Copy it again if it should not")
 
     def release(self) -> None:
         self._rewind()
@@ -122,19 +168,11 @@ class Video(Footage):
         decoder = cv2.VideoCapture(str(self.path.resolve()), cv2.CAP_FFMPEG)
         return decoder.get(cv2.CAP_PROP_POS_MSEC) if decoder.grab() else 0.0
 
+    def _damaged(self, time: float) -> InputError:
+        return self._broken(f"is damaged: it cannot be decoded from {time:.1f} s on")
+
     def _broken(self, cause: str) -> InputError:
         return InputError(self.path, cause, "Copy it again, or convert it to H.264 in an .mp4 file")
-
-
-def _lacks_its_end(path: Path) -> bool:
-    """Whether an MP4 or QuickTime file ends inside its media data. FFmpeg would not say."""
-    with path.open("rb") as file:
-        while len(header := file.read(16)) == 16 and header[4:8].isalpha():
-            size = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
-            if header[4:8] == b"mdat" or size < 8:
-                return file.tell() - 16 + size > path.stat().st_size
-            file.seek(size - 16, os.SEEK_CUR)
-    return False
 
 
 class ImageSequence(Footage):
