@@ -20,12 +20,12 @@ from ..core.progress import Progress, silent
 from ..core.quality.floor import estimate_floor
 from ..core.take import Take
 from . import registration
+from .animation.keys import fcurves_of
 from .character_files import blender_operator
 from .characters.baking import Recording, bake, record
 from .characters.character import character_of, read_character_track
 from .scene import MAX_FRAME
 from .takes.armatures import R_ARMATURE_BODY, leave_edit_modes, read_track, tracked_frames
-from .takes.keys import fcurves_of
 from .takes.lookup import properties
 from .takes.placement import Placement, frame_rate, set_frame_rate, units_per_metre
 

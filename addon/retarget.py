@@ -16,14 +16,14 @@ from ..core.quality.floor import estimate_floor
 from ..core.retarget.slots import ROOT
 from ..core.retarget.transfer import copy_pose, keep_contacts, root_path
 from ..core.take import Track
+from .animation.keys import fcurves_of, new_action, snapped
+from .animation.poses import keyed_matrices
 from .characters import rigify
 from .characters.character import Character, character_of
 from .characters.character_keys import Goal, joint_goals, key_switches, spare_goals, with_parents, write_goals
-from .characters.poses import keyed_matrices
 from .cleanup.flag_list import flags_in
 from .takes.armatures import R_ARMATURE_BODY, key_contacts, key_tracked, read_track
 from .takes.floor import floor_height
-from .takes.keys import fcurves_of, new_action, snapped
 from .takes.lookup import BODY, FLOOR, PERSON, members, placement_of
 from .takes.placement import Placement
 

@@ -15,11 +15,11 @@ from bpy.types import Collection, Object, Scene
 
 from ..core.errors import InputError
 from ..core.take import Take, Track
+from .animation.keys import SAME_FRAME, stretch
 from .takes.armatures import build_armatures, key_track, read_track
 from .takes.bodies import build_body
 from .takes.cameras import build_cameras, look_through
 from .takes.floor import build_floor, floor_height
-from .takes.keys import SAME_FRAME, stretch
 from .takes.lookup import (
     BODY,
     CAMERA,

@@ -11,11 +11,11 @@ from mathutils import Matrix
 from ...core.arrays import Floats
 from ...core.geometry.rotations import continuous, quat_xyzw_from_matrix, rigid, transform
 from ...core.retarget.humanoid import rotations_of
-from ..takes.keys import new_action, write_keys
+from ..animation.keys import new_action, write_keys
+from ..animation.poses import bone_matrices
 from ..takes.lookup import properties
 from . import rigify
 from .character import skinned_meshes
-from .poses import bone_matrices
 
 # A bone that leaves its place by less than this share of the rig's size, or its scale of 1, needs no keys.
 STILL = 1e-5

@@ -21,11 +21,11 @@ from ...core.retarget.humanoid import Humanoid, humanoid_of, leg_length
 from ...core.retarget.mapping import find_mapping
 from ...core.retarget.slots import Mapping
 from ...core.take import Track
+from ..animation.poses import keyed_matrices, played_matrices
 from ..takes.armatures import read_contacts, tracked_frames
 from ..takes.placement import Placement
 from . import rigify
 from .mappings import stored_mapping
-from .poses import keyed_matrices, played_matrices
 
 # Keys are trusted to be all that moves a rig if they give what Blender shows at this many frames.
 PROBES = 7

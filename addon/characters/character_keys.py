@@ -23,12 +23,12 @@ from ...core.geometry.rotations import (
 from ...core.quality.figure import Figure
 from ...core.retarget.humanoid import leg_length, rotations_of
 from ...core.retarget.transfer import with_limbs_of
+from ..animation.keys import CONSTANT, LINEAR, fcurves_of, snapped, write_keys
+from ..animation.poses import playing
 from ..takes.armatures import key_contacts
-from ..takes.keys import CONSTANT, LINEAR, fcurves_of, snapped, write_keys
 from ..takes.placement import Placement
 from . import rigify
 from .character import Character
-from .poses import playing
 
 # A bone whose rotation matrix changes by less than this keeps its keys.
 NO_CHANGE = 1e-6

@@ -15,8 +15,8 @@ from ...core.quality.contacts import planted
 from ...core.quality.flags import Flag, inspect
 from ...core.quality.settings import FIXABLE
 from ...core.quality.summary import Summary
+from ..animation.keys import fcurves_of
 from ..takes.armatures import key_contacts
-from ..takes.keys import fcurves_of
 from ..takes.lookup import Properties
 from ..takes.placement import Placement
 from .flag_list import Subject, flags_in, thresholds_of

@@ -16,7 +16,7 @@ from ...core.progress import Progress
 from ...core.synthesis.layout import Dataset
 from ...core.synthesis.pictures import FrameWriter, read_picture
 from ...core.synthesis.raster import Raster
-from ..characters.poses import playing
+from ..animation.poses import playing
 from ..takes.cameras import FLIP
 from ..takes.lenses import set_lens
 from ..takes.placement import Placement

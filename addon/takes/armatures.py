@@ -27,8 +27,17 @@ from ...core.geometry.rotations import (
     transform,
 )
 from ...core.take import GAP_STEPS, Track
-from ..characters.poses import bone_matrices, property_values
-from .keys import CONSTANT, LINEAR, SAME_FRAME, fcurves_of, new_action, read_keys, snapped, write_keys
+from ..animation.keys import (
+    CONSTANT,
+    LINEAR,
+    SAME_FRAME,
+    fcurves_of,
+    new_action,
+    read_keys,
+    snapped,
+    write_keys,
+)
+from ..animation.poses import bone_matrices, property_values
 from .lookup import PERSON, new_object, properties
 from .placement import Placement
 

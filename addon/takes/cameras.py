@@ -11,7 +11,7 @@ from ...core.capture import Camera
 from ...core.geometry.lens import Lens
 from ...core.geometry.rotations import continuous
 from ...core.geometry.trajectory import Trajectory
-from .keys import new_action, write_keys
+from ..animation.keys import new_action, write_keys
 from .lens_shader import can_shade_lenses, set_shader_lens
 from .lenses import TOLERANCE_PX, set_lens
 from .lookup import CAMERA, RIG, new_object, properties

@@ -12,7 +12,7 @@ from bpy.types import Camera
 from ...core.arrays import Floats, norm, unit
 from ...core.errors import InputError
 from ...core.geometry.lens import Lens
-from .keys import fcurves_of
+from ..animation.keys import fcurves_of
 
 SENSOR_WIDTH_MM = 36.0
 TOLERANCE_PX = 0.5

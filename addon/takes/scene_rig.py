@@ -13,7 +13,7 @@ from ...core.errors import InputError
 from ...core.geometry.lens import Lens
 from ...core.geometry.rotations import matrix_from_axes, rigid
 from ...core.geometry.trajectory import Trajectory
-from ..characters.poses import playing
+from ..animation.poses import playing
 from ..settings import user_path
 from .cameras import FLIP
 from .lenses import read_lens

@@ -7,7 +7,7 @@ import pytest
 from bpy_extras.object_utils import world_to_camera_view
 from mathutils import Vector
 
-from lamp_mocap.addon.characters.poses import playing
+from lamp_mocap.addon.animation.poses import playing
 from lamp_mocap.addon.scene import build_take
 from lamp_mocap.addon.takes.cameras import look_through
 from lamp_mocap.addon.takes.lenses import read_lens, set_lens

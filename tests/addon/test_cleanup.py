@@ -4,11 +4,11 @@ import bpy
 import numpy as np
 import pytest
 
+from lamp_mocap.addon.animation.keys import fcurves_of
 from lamp_mocap.addon.cleanup.flags import check
 from lamp_mocap.addon.cleanup.ground import MeshGround
 from lamp_mocap.addon.scene import build_take, read_take
 from lamp_mocap.addon.takes.armatures import read_contacts
-from lamp_mocap.addon.takes.keys import fcurves_of
 from lamp_mocap.addon.takes.lookup import BODY, PERSON, members
 from lamp_mocap.addon.takes.placement import Placement
 from lamp_mocap.core.quality.cleanup import clean_take

@@ -6,9 +6,9 @@ import bpy
 import numpy as np
 import pytest
 
+from lamp_mocap.addon.animation.keys import fcurves_of, read_keys
 from lamp_mocap.addon.export import export_armatures
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes.keys import fcurves_of, read_keys
 from lamp_mocap.addon.takes.placement import frame_rate, set_frame_rate
 from lamp_mocap.core.body.skeleton import JOINT_NAMES
 from lamp_mocap.core.formats.motions import read_motion

@@ -4,12 +4,12 @@ import bpy
 import numpy as np
 import pytest
 
+from lamp_mocap.addon.animation.keys import fcurves_of, write_keys
 from lamp_mocap.addon.characters.character import character_of, read_figure, skinned_meshes
 from lamp_mocap.addon.characters.character_keys import key_figure
 from lamp_mocap.addon.characters.mappings import mapping_fields, stored_mapping
 from lamp_mocap.addon.retarget import retarget_track
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes.keys import fcurves_of, write_keys
 from lamp_mocap.addon.takes.placement import Placement
 from lamp_mocap.core.arrays import dot, norm, unit
 from lamp_mocap.core.body.skeleton import CONTACT_JOINTS

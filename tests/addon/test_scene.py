@@ -4,9 +4,9 @@ import bpy
 import numpy as np
 import pytest
 
-from lamp_mocap.addon.characters.poses import playing
+from lamp_mocap.addon.animation import keys
+from lamp_mocap.addon.animation.poses import playing
 from lamp_mocap.addon.scene import build_take, read_take, remove_person, write_track
-from lamp_mocap.addon.takes import keys
 from lamp_mocap.addon.takes.lookup import BODY, FLOOR, PERSON, active_take, members, placement_of, remove_take
 from lamp_mocap.addon.takes.placement import set_frame_rate
 from lamp_mocap.core.body.dress import dress, posed_vertices

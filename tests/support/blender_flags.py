@@ -3,8 +3,8 @@
 import bpy
 import numpy as np
 
+from lamp_mocap.addon.animation.poses import playing
 from lamp_mocap.addon.characters.character import character_of, skinned_meshes
-from lamp_mocap.addon.characters.poses import playing
 from lamp_mocap.addon.scene import build_take
 from support.characters import character, heads, mesh_points
 from support.faults import moved, swell, walker

@@ -4,8 +4,8 @@ import addon_utils
 import bpy
 import numpy as np
 
+from lamp_mocap.addon.animation.poses import played_matrices
 from lamp_mocap.addon.character_files import import_character
-from lamp_mocap.addon.characters.poses import played_matrices
 from support import shared
 from support.humanoids import made_up_bones
 

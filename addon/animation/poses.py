@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from ...core.arrays import Floats, unit
 from ...core.geometry.rotations import matrix_from_quat_xyzw, matrix_from_rotvec, rigid
-from ..takes.keys import fcurves_of, sample
+from .keys import fcurves_of, sample
 
 
 def bone_matrices(armature: Object, names: Sequence[str], frames: Floats) -> Floats:
