@@ -13,8 +13,8 @@ from ..body.skeleton import LIMB_KEYPOINTS
 from ..capture import Camera
 from ..geometry.rotations import matrix_from_rotvec, rotate
 from ..take import Take, Track
+from .ownership import LIMB_POINTS, detections_of, spread, with_single_views_assigned
 from .residuals import REJECT_M, points_at
-from .sightings import LIMB_POINTS, detections_of, spread, with_loners_adopted
 
 # Poses looked at for each camera, spread over the take. More adds little: a detector's errors persist.
 POSES = 60
@@ -116,7 +116,7 @@ class _Bench:
         self.rays: list[_Rays] = []
         if len(take.views) < 2 or not take.tracks:
             return
-        take = with_loners_adopted(take, 2 * POSES)
+        take = with_single_views_assigned(take, 2 * POSES)
         views = range(len(take.views))
         found = [np.column_stack([detections_of(take, v, t, t.time) for v in views]) for t in take.tracks]
         rows, owner = np.concatenate(found), np.repeat(np.arange(len(found)), [len(f) for f in found])

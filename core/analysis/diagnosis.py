@@ -10,7 +10,7 @@ from ..arrays import Floats, runs
 from ..take import GAP_STEPS, Take, Track
 from .cameras import CameraCheck, faulty_cameras
 from .causes import CAUSES, describe
-from .evidence import Evidence, gather_evidence, in_view
+from .evidence import TrackEvidence, gather_evidence, in_view
 from .matching import Comparison
 from .positions import known_mean, root_of
 from .residuals import frame_step
@@ -63,7 +63,7 @@ def diagnose(
     take: Take,
     comparison: Comparison | None = None,
     limit: int = FINDINGS,
-    evidence: dict[int, Evidence] | None = None,
+    evidence: dict[int, TrackEvidence] | None = None,
 ) -> list[Finding]:
     """Cameras that disagree with the rest, since they touch every frame, and then the worst intervals."""
     evidence = gather_evidence(take) if evidence is None else evidence
@@ -79,7 +79,7 @@ def diagnose(
 class _Explainer:
     """Names the cause that stands out most in an interval of a track."""
 
-    def __init__(self, take: Take, evidence: dict[int, Evidence]) -> None:
+    def __init__(self, take: Take, evidence: dict[int, TrackEvidence]) -> None:
         self.take, self.evidence = take, evidence
         self.risks = {person: own.risks_mm() for person, own in evidence.items()}
         if not any(len(view.detections) for view in take.views):  # converted motion: no camera to blame
@@ -118,8 +118,8 @@ def _from_evidence(explain: _Explainer, track: Track, limit: int) -> Iterator[Fi
             start, end = track.time[[first, last]].tolist()
             cause, evidence, camera = explain(track.person, start, end)
             # The moment that shows the cause best, and of equal ones the most central.
-            telling = risks.get(cause, total)[first : last + 1]
-            peak = first + int((telling * (3 + np.hanning(len(telling)))).argmax())
+            salience = risks.get(cause, total)[first : last + 1]
+            peak = first + int((salience * (3 + np.hanning(len(salience)))).argmax())
             time, place = float(track.time[peak]), tuple(track.pelvis[peak].tolist())
             yield Finding(
                 cause, track.person, start, end, time, size, f"risk {size:.0f}", evidence, camera, place
@@ -163,14 +163,14 @@ def _against_truth(explain: _Explainer, comparison: Comparison, limit: int) -> I
             else:
                 cause, evidence, camera = explain(person, start, end)
                 symptom, rows = f"{error[own][peak]:.0f} mm off", slice(first, last + 1)
-                telling = error[own][rows] * (1 + explain.strength(person, cause, time[rows]))
-                peak = first + int(np.nanargmax(telling))
+                salience = error[own][rows] * (1 + explain.strength(person, cause, time[rows]))
+                peak = first + int(np.nanargmax(salience))
                 moment = float(time[peak])
             place = tuple(roots[own][peak].tolist())
             yield Finding(cause, person, start, end, moment, size, symptom, evidence, camera, place)
 
 
-def _of_camera(take: Take, evidence: dict[int, Evidence], check: CameraCheck) -> Finding:
+def _of_camera(take: Take, evidence: dict[int, TrackEvidence], check: CameraCheck) -> Finding:
     """The whole take, shown at a moment when the camera's rays miss by much, but not by a freak amount."""
     miss = np.concatenate([own.miss_m[:, check.view] for own in evidence.values()])
     row = np.nanargmin(abs(miss - np.nanquantile(miss, 0.9)))

@@ -9,9 +9,9 @@ from ..arrays import Bools, Floats, Ints, norm
 from ..body.skeleton import KEYPOINT_NAMES, LIMB_KEYPOINTS, mirrored
 from ..capture import Camera
 from ..take import Take, Track
+from .ownership import LIMB_POINTS, detections_of, with_unowned_assigned
 from .positions import known_mean
 from .residuals import nearest_rows, points_at, ray_miss
-from .sightings import LIMB_POINTS, detections_of, with_orphans_adopted
 
 # Columns of the 12 limb keypoints.
 PARTS = {"arms": slice(0, 6), "legs": slice(6, 12)}
@@ -23,20 +23,20 @@ SWAP_MM, HAND_OFF_MM, CLOSE_PASS_MM = 140, 30, 40
 # Left and right count as swapped if exchanging them brings the rays this much nearer, and by this share.
 SWAP_GAIN_M, SWAP_SHARE = 0.03, 0.7
 USUAL_MISS_M, MAX_MISS_M = 0.04, 0.3  # a good detection's mean miss stays under the first
-USUAL_STRAY_M = 0.06  # and a keypoint's, in all cameras but one, under this
+USUAL_KEYPOINT_MISS_M = 0.06  # and a keypoint's, in all cameras but one, under this
 CLOSE_M, TOUCHING_M = 0.7, 0.3  # between pelvises
 HAND_OFF_S = 0.5
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrackEvidence:
     """A row for each of a track's T frames, and a column for each of the take's C cameras."""
 
     track: Track
     in_view: Bools  # [T, C, 12] whether each limb keypoint lies within the image
     sight: Floats  # [T, C, 12] 1 if it was detected with the usual confidence, down to 0 if not at all
     miss_m: Floats  # [T, C] the mean miss of the detection's rays, after undoing a swap; NaN if there is none
-    stray_m: Floats  # [T, 12] each keypoint's mean miss over the cameras, leaving out the worst
+    keypoint_miss_m: Floats  # [T, 12] each keypoint's mean miss over the cameras, leaving out the worst
     swapped: Bools  # [T, C, 2] whether its arms, and its legs, fit better with left and right exchanged
     neighbor: Ints  # [T] the nearest other person, or -1
     neighbor_m: Floats  # [T] how far away they are
@@ -68,7 +68,8 @@ class Evidence:
             "swap": SWAP_MM * (self.swapped.any(2).sum(1) / cameras.clip(1)) ** 0.25,
             "close_pass": CLOSE_PASS_MM * closeness.clip(0, 1),
             "camera": 1e3 * np.where(cameras > 1, worst - others - USUAL_MISS_M, 0).clip(0) / cameras.clip(1),
-            "misfit": 1e3 * np.maximum(whole_body, self.stray_m.max(1) - USUAL_STRAY_M).clip(0),
+            "misfit": 1e3
+            * np.maximum(whole_body, self.keypoint_miss_m.max(1) - USUAL_KEYPOINT_MISS_M).clip(0),
         }
 
     def _hand_off(self) -> Floats:
@@ -81,9 +82,9 @@ class Evidence:
         return np.where(least > 0.5, 1 - kept / least.clip(0.5), 0)
 
 
-def gather_evidence(take: Take) -> dict[int, Evidence]:
+def gather_evidence(take: Take) -> dict[int, TrackEvidence]:
     """By person."""
-    take = with_orphans_adopted(take)
+    take = with_unowned_assigned(take)
     scores = [np.zeros(0)] + [
         view.detections.keypoints[::7, LIMB_KEYPOINTS, 2].ravel() for view in take.views
     ]
@@ -97,7 +98,7 @@ def in_view(camera: Camera, time: Floats, points: Floats) -> Bools:
     return camera.lens.contains(camera.project(time, points)) & camera.is_posed(time)[:, None]
 
 
-def _evidence(take: Take, track: Track, usual_score: float) -> Evidence:
+def _evidence(take: Take, track: Track, usual_score: float) -> TrackEvidence:
     shape = (len(track), len(take.views))
     inside, sight = (
         np.zeros((*shape, len(LIMB_POINTS)), bool),
@@ -126,8 +127,8 @@ def _evidence(take: Take, track: Track, usual_score: float) -> Evidence:
         miss_m[frames, index] = known_mean(miss, 1)
         total[frames] += np.nan_to_num(miss)
         worst[frames], count[frames] = np.fmax(worst[frames], miss), count[frames] + ~np.isnan(miss)
-    stray_m = (total - worst) / (count - 1).clip(1)
-    return Evidence(track, inside, sight, miss_m, stray_m, swapped, *_neighbors(take, track))
+    keypoint_miss_m = (total - worst) / (count - 1).clip(1)
+    return TrackEvidence(track, inside, sight, miss_m, keypoint_miss_m, swapped, *_neighbors(take, track))
 
 
 def _neighbors(take: Take, track: Track) -> tuple[Ints, Floats]:

@@ -8,11 +8,11 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..take import Take
 from .diagnosis import Finding, diagnose
-from .evidence import Evidence, gather_evidence
+from .evidence import TrackEvidence, gather_evidence
 from .matching import Comparison
 from .metrics import Evaluation, evaluate
 from .overlay import Overlay
-from .residuals import Residuals, Summary, by_camera, by_keypoint, frame_step, residuals_of
+from .residuals import Residuals, ResidualStats, by_camera, by_keypoint, frame_step, residuals_of
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,15 @@ class Inspection:
         return residuals_of(self.take)
 
     @cached_property
-    def cameras(self) -> list[Summary]:
+    def cameras(self) -> list[ResidualStats]:
         return by_camera(self.take, self.residuals)
 
     @cached_property
-    def keypoints(self) -> list[Summary]:
+    def keypoints(self) -> list[ResidualStats]:
         return by_keypoint(self.residuals)
 
     @cached_property
-    def evidence(self) -> dict[int, Evidence]:
+    def evidence(self) -> dict[int, TrackEvidence]:
         return gather_evidence(self.take)
 
     @cached_property

@@ -65,7 +65,7 @@ def compare(
         if not len(motion.time):
             raise InputError(motion.name, "holds nobody", "There is nothing to compare: check the file")
     if offset_s is None:
-        offset_s = _settle_clocks(result, found, truth, true)
+        offset_s = _clock_offset(result, found, truth, true)
     truth = truth.shifted(offset_s)
     if not _overlap(result, truth):
         raise _no_shared_time(result, truth, "Change or leave out --offset")
@@ -89,12 +89,14 @@ def compare(
     chosen = _assign(instant[rows], rows, tracks, cost, within_m)
 
     matched, track = np.zeros(len(true), bool), np.full(len(true), -1)
-    laid = np.full_like(true, np.nan)
-    matched[rows[chosen]], track[rows[chosen]], laid[rows[chosen]] = True, tracks[chosen], points[chosen]
+    resampled = np.full_like(true, np.nan)
+    matched[rows[chosen]], track[rows[chosen]], resampled[rows[chosen]] = True, tracks[chosen], points[chosen]
     kept = labelled if truth.visible is None else labelled & truth.visible
     if not matched[kept].any():
         raise _no_shared_person(result, found, truth, true, within_m)
-    columns: list[Any] = [column[kept] for column in (truth.time, truth.person, track, matched, true, laid)]
+    columns: list[Any] = [
+        column[kept] for column in (truth.time, truth.person, track, matched, true, resampled)
+    ]
     return Comparison(result, truth, point_set, offset_s, present, present - int(chosen.sum()), *columns)
 
 
@@ -110,7 +112,7 @@ def _shared_points(result: Positions, truth: Positions, wanted: str | None) -> t
     raise InputError(truth.name, cause, "Save the same kind of points in both")
 
 
-def _settle_clocks(result: Positions, found: Floats, truth: Positions, true: Floats) -> float:
+def _clock_offset(result: Positions, found: Floats, truth: Positions, true: Floats) -> float:
     """The offset to use. Clocks with nothing in common are refused: it is often the wrong file."""
     for one, other in ((truth, result), (result, truth)):
         step, other_step = frame_step(np.unique(one.time)), frame_step(np.unique(other.time))

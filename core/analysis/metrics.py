@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ..arrays import Bools, Floats, Ints, norm
-from ..body.skeleton import COCO, CONTACT_JOINTS, JOINTS
+from ..body.skeleton import ANKLE_KEYPOINTS, COCO, CONTACT_JOINTS, JOINTS
 from ..geometry.timing import lerp
 from ..take import GAP_STEPS
 from .matching import Comparison
@@ -20,7 +20,8 @@ PCK_M = 0.1
 STILL_M_S = 0.01 * PAPERS_HZ
 # FRAME does not define contact. Here a true foot is planted if it is this low and this slow.
 PLANTED_M, PLANTED_M_S = 0.15, 0.15
-_LIMB_ENDS = LIMB_BONES - COCO  # counted from the end, so that they fit the limbs alone too
+# Counted from the end, so that they fit the limbs alone too.
+_LIMB_ENDS, _ANKLES = LIMB_BONES - COCO, [ankle - COCO for ankle in ANKLE_KEYPOINTS]
 
 
 @dataclass(frozen=True)
@@ -213,7 +214,7 @@ def _smoothness(comparison: Comparison) -> dict[str, Samples]:
 
     found, true = rate(comparison.found), rate(comparison.true)
     labelled = ~np.isnan(comparison.true[..., 0])
-    feet = CONTACT_JOINTS if found.shape[1] == JOINTS else [-2, -1]
+    feet = CONTACT_JOINTS if found.shape[1] == JOINTS else _ANKLES
     true_speed, per_frame = norm(true[:, feet]), 1e3 / PAPERS_HZ
     floor = comparison.truth.floor_height
     floor = comparison.result.floor_height if floor is None else floor
@@ -238,7 +239,7 @@ def _penetration(comparison: Comparison) -> dict[str, Samples]:
     points = result.keypoints if result.joints is None else result.joints
     if result.floor_height is None or points is None:
         return {}
-    depth = result.floor_height - _laid(comparison, points[..., 2])
+    depth = result.floor_height - _resampled(comparison, points[..., 2])
     under = np.where(depth >= 0, 1e3 * depth, np.nan)
     clear = np.isnan(under).all(1)
     samples = {
@@ -247,18 +248,18 @@ def _penetration(comparison: Comparison) -> dict[str, Samples]:
         "mpe_mm": Samples(np.nansum(under, 1), (~np.isnan(under)).sum(1) + 1e-15 * comparison.matched),
     }
     if result.lowest_sole is not None:
-        sunk = result.floor_height - _laid(comparison, result.lowest_sole)
+        sunk = result.floor_height - _resampled(comparison, result.lowest_sole)
         samples["sole_penetration_mm"] = Samples.of(1e3 * sunk.clip(0))
     return samples
 
 
-def _laid(comparison: Comparison, column: Floats) -> Floats:
+def _resampled(comparison: Comparison, column: Floats) -> Floats:
     """A column of the result at the comparison's rows; NaN where unmatched."""
-    laid = np.full((len(comparison.time), *column.shape[1:]), np.nan)
+    resampled = np.full((len(comparison.time), *column.shape[1:]), np.nan)
     for who in comparison.result.people:
         rows = comparison.matched & (comparison.track == who)
-        laid[rows] = lerp(column, *comparison.result.place(who, comparison.time[rows])[:3])
-    return laid
+        resampled[rows] = lerp(column, *comparison.result.place(who, comparison.time[rows])[:3])
+    return resampled
 
 
 def _overall(comparison: Comparison) -> dict[str, Samples]:

@@ -20,17 +20,19 @@ from ..formats.footage import open_footage
 from ..geometry.timing import SAME_TIME_S
 from ..take import Take
 from .evidence import in_view
+from .ownership import REACH_STEPS
 from .positions import BONES, Positions
 from .residuals import frame_step, nearest_rows, points_at, view_residuals
-from .sightings import REACH_STEPS
 
 Color: TypeAlias = tuple[float, float, float]
 BACKGROUND, GRID, WHITE, BLACK = (0.11, 0.115, 0.13), (0.24, 0.25, 0.28), (1.0, 1.0, 1.0), (0.0, 0.0, 0.0)
 GRID_M = 5  # how far the floor's grid reaches, where there is no footage
 CLOSE_UP_M = 2.4  # the height of a close-up, at the person
 # The flesh around the bone that ends at each joint, as a radius. The top of the head follows the joints.
-_FLESH_M = np.array([8, 8, 11, 7, 7, 12, 5, 5, 13, 4, 4, 8, 7, 7, 5, 6, 6, 4.5, 4.5, 3.5, 3.5, 3, 3, 9]) / 100
-_FLESH_BONES = np.array([*BONES[JOINTS], (POINT_NAMES.index("left_ear"), POINT_NAMES.index("right_ear"))])
+_LIMB_RADII_M = (
+    np.array([8, 8, 11, 7, 7, 12, 5, 5, 13, 4, 4, 8, 7, 7, 5, 6, 6, 4.5, 4.5, 3.5, 3.5, 3, 3, 9]) / 100
+)
+_LIMB_BONES = np.array([*BONES[JOINTS], (POINT_NAMES.index("left_ear"), POINT_NAMES.index("right_ear"))])
 _IS_RIGHT = np.array([name.startswith("right") for name in KEYPOINT_NAMES])
 _SHIFT = 4  # OpenCV draws to 1/16 of a pixel
 _FAR_PX = 20_000  # further out than this, a point is as good as behind the camera
@@ -170,8 +172,8 @@ class Overlay:
         bodies.sort(key=lambda body: -norm(body[1][0] - eye))
         flesh = canvas.image.copy()
         for who, points in bodies:
-            ends = points[_FLESH_BONES]
-            widths = 2 * _FLESH_M * canvas.camera.lens.focal[0] * canvas.scale / norm(ends.mean(1) - eye)
+            ends = points[_LIMB_BONES]
+            widths = 2 * _LIMB_RADII_M * canvas.camera.lens.focal[0] * canvas.scale / norm(ends.mean(1) - eye)
             for segments, width in zip(canvas.curves(ends, 1), widths, strict=True):
                 canvas.lines(segments, display_color(who), width, flesh)
         cv2.addWeighted(flesh, 0.3, canvas.image, 0.7, 0, canvas.image)

@@ -7,22 +7,40 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Bools, Floats, Ints
-from ..body.skeleton import COCO, COCO_NAMES, JOINT_NAMES, JOINTS, KEYPOINTS, PARENTS
+from ..body.skeleton import (
+    COCO,
+    COCO_NAMES,
+    HIP_KEYPOINTS,
+    JOINT_NAMES,
+    JOINTS,
+    KEYPOINTS,
+    LIMB_KEYPOINTS,
+    PARENTS,
+    PELVIS,
+)
 from ..body.soles import posed_soles
+from ..detection.skeletons import keypoint_pairs
 from ..geometry.timing import SAME_TIME_S, bracket, lerp
 from ..take import GAP_STEPS, Take
 
 # The sets of points that can be compared, by the names of their points.
-POINT_SETS = {"joints": JOINT_NAMES, "keypoints": COCO_NAMES, "limbs": COCO_NAMES[5:]}
+POINT_SETS = {"joints": JOINT_NAMES, "keypoints": COCO_NAMES, "limbs": COCO_NAMES[LIMB_KEYPOINTS]}
 # Points are interpolated across gaps up to this long, or across their usual step if that is longer.
 MAX_BRIDGE_S = 0.21
-# Upper arms, forearms, thighs and shins, as pairs of COCO's keypoints.
-LIMB_BONES = np.array([(5, 7), (6, 8), (7, 9), (8, 10), (11, 13), (12, 14), (13, 15), (14, 16)])
-_COCO_BONES = np.array([*LIMB_BONES, (5, 6), (11, 12), (5, 11), (6, 12), (0, 1), (0, 2), (1, 3), (2, 4)])
+_LIMBS = ("shoulder elbow", "elbow wrist", "hip knee", "knee ankle")  # those that PCP counts
+LIMB_BONES = keypoint_pairs(*_LIMBS)
+_COCO_BONES = (
+    *_LIMBS,
+    "left_shoulder right_shoulder",
+    "left_hip right_hip",
+    "shoulder hip",
+    "nose eye",
+    "eye ear",
+)
 # The pairs of points that make a stick figure, by the number of points: COCO's, with feet, and joints.
 BONES = {
-    COCO: _COCO_BONES,
-    KEYPOINTS: np.array([*_COCO_BONES, (15, 17), (16, 18), (17, 19), (18, 20)]),
+    COCO: keypoint_pairs(*_COCO_BONES),
+    KEYPOINTS: keypoint_pairs(*_COCO_BONES, "ankle heel", "heel big_toe"),
     JOINTS: np.array(list(enumerate(PARENTS))[1:]),
 }
 
@@ -107,7 +125,8 @@ def rows_by_person(person: Ints) -> dict[int, slice]:
 
 def root_of(points: Floats) -> Floats:
     """[..., 3] the pelvis of joints [..., 24, 3], or the middle of the hips of COCO's keypoints."""
-    return points[..., 0, :] if points.shape[-2] == JOINTS else points[..., -6:-4, :].mean(-2)
+    hips = np.subtract(HIP_KEYPOINTS, COCO)  # counted from the end, so that they fit the limbs alone too
+    return points[..., PELVIS, :] if points.shape[-2] == JOINTS else points[..., hips, :].mean(-2)
 
 
 def known_mean(values: Floats, axis: int) -> Floats:

@@ -21,7 +21,7 @@ from .metrics import METRICS
 from .overlay import Overlay
 from .plots import css_color, time_plot
 from .positions import POINT_SETS, known_mean
-from .residuals import Summary, by_camera, by_keypoint, residuals_of
+from .residuals import ResidualStats, by_camera, by_keypoint, residuals_of
 from .runs import Run, figure, table_rows
 
 PLOTS = ("w_mpjpe_mm", "mpjpe_mm", "jitter_mm_per_frame", "foot_slip_cm_s", "sole_penetration_mm")
@@ -93,7 +93,7 @@ def _run_section(run: Run, alone: bool) -> str:
         "<h3>Over time</h3>",
         *_plots(run, pictured, PLOTS if alone else PLOTS[:1]),
         "<h3>Worst intervals</h3>",
-        _table(["", "Likely cause", "Where", "What", "Evidence"], listed, words=range(5)),
+        _table(["", "Likely cause", "Where", "What", "TrackEvidence"], listed, words=range(5)),
         f'<h3>Worst frames</h3><p class="quiet">{_LEGEND}</p>',
         *_pictures(run, take, pictured),
     ]
@@ -154,7 +154,7 @@ def _side_views(place: Floats) -> tuple[View, ...]:
 
 
 def _breakdowns(run: Run, take: Take) -> str:
-    def residual_table(title: str, rows: list[Summary]) -> str:
+    def residual_table(title: str, rows: list[ResidualStats]) -> str:
         numbers = ((row.name, row.median_px, row.median_mm, row.rejected_percent) for row in rows)
         lines = [[name, *map(figure, values)] for name, *values in numbers]
         return _table([title, "Residual, px", "mm", "Rejected, %"], lines) if rows else ""

@@ -49,7 +49,7 @@ class Residuals:
 
 
 @dataclass(frozen=True)
-class Summary:
+class ResidualStats:
     """The residuals of one camera, or of one keypoint."""
 
     name: str
@@ -70,18 +70,18 @@ def residuals_of(take: Take) -> Residuals:
     return Residuals(*(np.concatenate([getattr(p, f.name) for p in parts])[order] for f in fields(Residuals)))
 
 
-def by_camera(take: Take, residuals: Residuals) -> list[Summary]:
+def by_camera(take: Take, residuals: Residuals) -> list[ResidualStats]:
     columns = residuals.score, residuals.miss_px, residuals.miss_m
     return [
-        _summary(view.camera.name, *(column[residuals.view == index] for column in columns))
+        _stats(view.camera.name, *(column[residuals.view == index] for column in columns))
         for index, view in enumerate(take.views)
     ]
 
 
-def by_keypoint(residuals: Residuals) -> list[Summary]:
+def by_keypoint(residuals: Residuals) -> list[ResidualStats]:
     """Of the keypoints that were ever detected."""
     columns = residuals.score, residuals.miss_px, residuals.miss_m
-    rows = (_summary(name, *(column[:, k] for column in columns)) for k, name in enumerate(KEYPOINT_NAMES))
+    rows = (_stats(name, *(column[:, k] for column in columns)) for k, name in enumerate(KEYPOINT_NAMES))
     return [row for row in rows if row.rays]
 
 
@@ -144,11 +144,11 @@ def view_residuals(take: Take, index: int, block: slice) -> Residuals:
     return Residuals(np.full(len(time), index), rows, time, person, score, origin, *rest)
 
 
-def _summary(name: str, score: Floats, miss_px: Floats, miss_m: Floats) -> Summary:
+def _stats(name: str, score: Floats, miss_px: Floats, miss_m: Floats) -> ResidualStats:
     def median(values: Floats) -> float:
         values = values[~np.isnan(values)]
         return float(np.median(values)) if len(values) else np.nan
 
     rays = int((score > 0).sum())
     rejected = 100 * (1 - (miss_m <= REJECT_M).sum() / rays) if rays else np.nan
-    return Summary(name, rays, median(miss_px), 1e3 * median(miss_m), float(rejected))
+    return ResidualStats(name, rays, median(miss_px), 1e3 * median(miss_m), float(rejected))

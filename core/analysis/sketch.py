@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Floats, Ints, dot, norm
-from ..body.skeleton import DEFAULT_REST, JOINT_NAMES, JOINTS, KEYPOINT_POINTS
+from ..body.skeleton import ANKLES, COCO, DEFAULT_REST, JOINTS, KEYPOINT_POINTS, PELVIS
 from ..colors import GHOST, HEAT_M, REJECTED, display_color, heat
 from ..take import GAP_STEPS
 from .inspection import Inspection
+from .ownership import LIMB_POINTS, REACH_STEPS
 from .positions import BONES
 from .residuals import REJECT_M, nearest_rows
-from .sightings import REACH_STEPS
 
 # A ray is faint on its way, and strong from this far before its keypoint to this far behind it.
 NEAR_M, PAST_M, FAINT = 0.35, 0.12, 0.1
 NOBODYS_DEPTH_M = 3.0  # how far rays are drawn in a frame that has no body
 CROSS_M = 0.025
-TRAIL_JOINTS = [JOINT_NAMES.index(name) for name in ("pelvis", "left_ankle", "right_ankle")]
+TRAIL_JOINTS = [PELVIS, *ANKLES]
 TRUTH_REACH_S = 0.06  # a body is coloured by truth that is this near in time
 _CAMERA_COLORS = np.array([display_color(view) for view in range(8)])
 
@@ -121,5 +121,5 @@ def error_colors(inspection: Inspection, time: float) -> dict[int, Floats]:
 # At rest, the distances from the joints to each set of compared points, by its size.
 _APART = {
     len(points): norm(DEFAULT_REST[:JOINTS, None] - DEFAULT_REST[points])
-    for points in (list(range(JOINTS)), KEYPOINT_POINTS[:17], KEYPOINT_POINTS[5:17])
+    for points in (list(range(JOINTS)), KEYPOINT_POINTS[:COCO], LIMB_POINTS)
 }

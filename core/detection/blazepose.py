@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from ..arrays import Floats, Image, norm
 from ..body.skeleton import LIMB_KEYPOINTS
-from .detector import Detector, Pose
+from .detector import Detector, PoseEstimate
 from .skeletons import SKELETONS
 
 MIN_FACE_SCORE = 0.4
@@ -16,7 +16,7 @@ MARGIN = 1.25
 # The keypoints, then the centre and the top of that circle.
 LANDMARKS = [*SKELETONS["BlazePose"], 33, 34]
 HEAT_RADIUS = 3
-SURE_PEAK = 0.5
+CONFIDENT_PEAK = 0.5
 ANCHORS = np.concatenate(
     [
         np.repeat((np.indices((cells, cells)).reshape(2, -1).T[:, ::-1] + 0.5) / cells * 2 - 1, copies, 0)
@@ -43,16 +43,16 @@ class BlazePose(Detector):
                 free &= ~alike
         return np.reshape(people, (-1, 2, 2))
 
-    def pose(self, image: Image) -> Pose:
+    def pose(self, image: Image) -> PoseEstimate:
         landmarks, presence, heat = self.landmarks(image * np.float32(1 / 255))
         values = landmarks.reshape(-1, 5)[LANDMARKS]
         places, peaks = soft_argmax(heat[..., LANDMARKS], values[:, :2] / self.pose_px)
         places = places * 2 - 1
         scores = expit(values[:, 3]) * expit(values[:, 4])  # not hidden, and within the window
         # The model's own verdict is near 1 for any window with part of anyone in it.
-        warmth = np.average(peaks[LIMB_KEYPOINTS], weights=scores[LIMB_KEYPOINTS] + 1e-6)
-        keypoints = np.column_stack([places, scores * np.minimum(peaks / SURE_PEAK, 1)])[:-2]
-        return Pose(keypoints, float(min(presence[0], warmth)), _framing(places[-2:]))
+        peak_score = np.average(peaks[LIMB_KEYPOINTS], weights=scores[LIMB_KEYPOINTS] + 1e-6)
+        keypoints = np.column_stack([places, scores * np.minimum(peaks / CONFIDENT_PEAK, 1)])[:-2]
+        return PoseEstimate(keypoints, float(min(presence[0], peak_score)), _framing(places[-2:]))
 
 
 def soft_argmax(logits: Floats, guesses: Floats) -> tuple[Floats, Floats]:
@@ -70,7 +70,7 @@ def soft_argmax(logits: Floats, guesses: Floats) -> tuple[Floats, Floats]:
     centroids = (weights[..., None] * near).sum(1) / weights.sum(1, keepdims=True).clip(1e-9) / cells
     is_inside = ((guesses >= 0) & (guesses < 1)).all(-1)
     peaks = weights.max(1)
-    return np.where((is_inside & (peaks >= SURE_PEAK))[:, None], centroids, guesses), peaks
+    return np.where((is_inside & (peaks >= CONFIDENT_PEAK))[:, None], centroids, guesses), peaks
 
 
 def _framing(circle: Floats) -> Floats:

@@ -14,13 +14,13 @@ from ..errors import InputError
 
 
 @dataclass(frozen=True)
-class Pose:
+class PoseEstimate:
     keypoints: Floats  # [21, 3] places in the window, and scores
     presence: float  # that the window holds a person, 0 to 1
     window: Floats  # [2, 2] the centre and top of the window that would frame them, as places in this one
 
 
-class Network:
+class OnnxModel:
     def __init__(self, path: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
@@ -47,11 +47,11 @@ class Detector(ABC):
     searches_per_frame: float
 
     def __init__(self, finder: Path, landmarks: Path, threads: int) -> None:
-        self.finder, self.landmarks = Network(finder, threads), Network(landmarks, threads)
+        self.finder, self.landmarks = OnnxModel(finder, threads), OnnxModel(landmarks, threads)
 
     @abstractmethod
     def find(self, image: Image) -> Floats:
         """[N, 2, 2] the centre and top of a window for each person, as places in the image."""
 
     @abstractmethod
-    def pose(self, image: Image) -> Pose: ...
+    def pose(self, image: Image) -> PoseEstimate: ...

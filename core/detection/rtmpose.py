@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Image
 from ..body.skeleton import COCO
 from ..errors import InputError
-from .detector import Detector, Pose
+from .detector import Detector, PoseEstimate
 from .skeletons import our_keypoints
 
 MIN_BOX_SCORE = 0.3
@@ -40,7 +40,7 @@ class RTMPose(Detector):
         corners = boxes[boxes[:, 4] > MIN_BOX_SCORE, :4].reshape(-1, 2, 2) * (2 / self.search_px) - 1
         return np.reshape([self._framing(box, MARGIN) for box in corners], (-1, 2, 2))
 
-    def pose(self, image: Image) -> Pose:
+    def pose(self, image: Image) -> PoseEstimate:
         left = (self.pose_px - self.width_px) // 2
         across, down = self.landmarks(
             ((image[:, left : left + self.width_px] - MEAN) / DEVIATION).transpose(2, 0, 1)
@@ -51,7 +51,9 @@ class RTMPose(Detector):
         points = np.column_stack([(pixels + 0.5) * (2 / self.pose_px) - 1, scores * (scores > NOISE_SCORE)])
         keypoints = our_keypoints(points[None], self.landmarks.path)[0]
         presence = float(np.sort(scores[:COCO])[COCO // 2 :].mean() / (2 * NOISE_SCORE)) ** 2
-        return Pose(keypoints, min(presence, 1), self._framing(points[:COCO, :2], MARGIN * BODY_MARGIN))
+        return PoseEstimate(
+            keypoints, min(presence, 1), self._framing(points[:COCO, :2], MARGIN * BODY_MARGIN)
+        )
 
     def _framing(self, points: Floats, margin: float) -> Floats:
         low, high = points.min(0), points.max(0)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Floats, norm
-from ..body.skeleton import COCO, KEYPOINTS
+from ..arrays import Floats, Ints, norm
+from ..body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS
 from ..errors import InputError
 
 # Where each of skeleton.KEYPOINT_NAMES is in other skeletons. A shorter list has no heels or toes.
@@ -23,8 +23,20 @@ _BY_COUNT = {
     **{17: "COCO-17", 18: "COCO-18", 23: "COCO-WholeBody", 25: "BODY_25", 26: "HALPE-26", 33: "BlazePose"},
     **{68: "HALPE-26", 133: "COCO-WholeBody", 135: "BODY_25B", 136: "HALPE-26"},
 }
-# Neighbours on the head, and each ankle with its heel: close together if the skeleton is the right one.
-_NEIGHBOURS = np.array([(0, 1), (0, 2), (1, 3), (2, 4), (15, 17), (16, 18)]).T
+
+
+def keypoint_pairs(*bones: str) -> Ints:
+    """[B, 2] the keypoints at the ends of bones such as "hip knee": the left one, then the right."""
+    named = (
+        tuple(KEYPOINT_NAMES.index(end if end in KEYPOINT_NAMES else f"{side}_{end}") for end in bone.split())
+        for bone in bones
+        for side in ("left", "right")
+    )
+    return np.array(list(dict.fromkeys(named)))
+
+
+# These are close together if the skeleton is the right one.
+_NEIGHBOURS = keypoint_pairs("nose eye", "eye ear", "ankle heel").T
 
 
 def our_keypoints(points: Floats, source: Path) -> Floats:

@@ -23,7 +23,7 @@ from ..progress import Progress, silent
 from . import weights
 from .blazepose import BlazePose
 from .detector import Detector
-from .follow import Follower, Memory
+from .follow import Follower, FollowerState
 from .rtmpose import RTMPose
 
 # Raise it when the same footage would give other detections, so that cached ones are not used.
@@ -35,12 +35,12 @@ MIN_RATE_HZ = 24
 
 
 @dataclass
-class _Job:
+class _CameraRun:
     footage: Footage
     frames: Ints  # those to look at
     turns: Floats  # R_world_cam at each
     file: Path
-    memory: Memory
+    state: FollowerState
     counts: list[int] = field(default_factory=list)  # of people in each frame that is done
     keypoints: list[Floats] = field(default_factory=lambda: [np.zeros((0, KEYPOINTS, 3), np.float32)])
 
@@ -105,26 +105,26 @@ def _choose_frames(footage: Footage) -> Ints:
     return np.flatnonzero(camera.is_posed(times))[:: max(1, int(rate / MIN_RATE_HZ + 0.01))]
 
 
-def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], cache: Path) -> _Job:
+def _resume(footage: Footage, frames: Ints, up: Floats, models: Sequence[Path], cache: Path) -> _CameraRun:
     """The camera's job, as far as an earlier run got with the same footage, lens, poses and models."""
     camera, times = footage.camera, footage.times
     stamps = [(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in (*footage.files, *models)]
     turns = camera.T_world_cam(times[frames] + camera.time_offset_s)[:, :3, :3]
     identity = repr((CACHE_VERSION, camera.name, camera.lens, up, stamps)).encode()
     key = hashlib.sha256(identity + frames.tobytes() + turns.round(4).tobytes()).hexdigest()[:32]
-    memory = Memory(np.zeros((0, 2, 3)), up)
-    job = _Job(footage, frames, turns, cache / "detections" / f"{key}.npz", memory)
+    state = FollowerState(np.zeros((0, 2, 3)), up)
+    job = _CameraRun(footage, frames, turns, cache / "detections" / f"{key}.npz", state)
     with suppress(OSError, ValueError, EOFError, BadZipFile), job.file.open("rb") as file:  # else start again
         saved = dict(np.load(file))
         if not saved["searches"]:  # no frame was looked at
             return job
-        job.memory = Memory(saved["windows"], saved["up"], float(saved["searches"]))
+        job.state = FollowerState(saved["windows"], saved["up"], float(saved["searches"]))
         job.counts, job.keypoints = saved["counts"].tolist(), [saved["keypoints"]]
     return job
 
 
-def _run(job: _Job, detector: Detector, knows_up: bool, stop: Event) -> None:
-    follower = Follower(detector, job.footage.camera.lens, job.memory, knows_up)
+def _run(job: _CameraRun, detector: Detector, knows_up: bool, stop: Event) -> None:
+    follower = Follower(detector, job.footage.camera.lens, job.state, knows_up)
     due = time.monotonic() + SAVE_EVERY_S
     for image in job.footage.frames(job.frames[job.done :].tolist()):
         if stop.is_set():
@@ -141,13 +141,13 @@ def _run(job: _Job, detector: Detector, knows_up: bool, stop: Event) -> None:
     job.footage.release()
 
 
-def _save(job: _Job) -> None:
+def _save(job: _CameraRun) -> None:
     job.keypoints = [np.concatenate(job.keypoints)]
     # A cache that cannot be written costs only the chance to resume.
     with suppress(InputError), replacing(job.file) as scratch:
-        np.savez(scratch, counts=np.array(job.counts, int), keypoints=job.keypoints[0], **vars(job.memory))
+        np.savez(scratch, counts=np.array(job.counts, int), keypoints=job.keypoints[0], **vars(job.state))
 
 
-def _detections(job: _Job) -> Detections:
+def _detections(job: _CameraRun) -> Detections:
     times = job.footage.times[job.frames] + job.footage.camera.time_offset_s
     return Detections(np.repeat(times, job.counts), np.concatenate(job.keypoints))

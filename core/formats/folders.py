@@ -121,9 +121,9 @@ def with_files(rig: Rig, listing: Listing) -> Rig:
         )
     else:
         keypoints = _pair(names, list(dict.fromkeys(sources)), folder, "keypoints", notes)
-    needy = [camera.name for camera in rig.cameras if camera.video is None]
+    unfilmed = [camera.name for camera in rig.cameras if camera.video is None]
     try:
-        paired = _pair(needy, footage, folder, "footage", notes)
+        paired = _pair(unfilmed, footage, folder, "footage", notes)
     except InputError as error:
         if not keypoints:
             raise
@@ -147,7 +147,7 @@ def _pair(names: list[str], paths: list[Path], folder: Path, what: str, notes: l
     own, theirs = [_words(name) for name in names], [_words(label) for label in labels]
     by_name = [[k for k, label in enumerate(theirs) if _contains(label, name)] for name in own]
     by_name = [_shortest(hits, theirs) for hits in by_name]
-    own, theirs = _telling(own), _telling(theirs)
+    own, theirs = _without_shared_ends(own), _without_shared_ends(theirs)
     by_number = [[k for k, label in enumerate(theirs) if name and label[: len(name)] == name] for name in own]
     for hits in (by_name, by_number):
         pairs = {name: chosen[found[0]] for name, found in zip(names, hits, strict=True) if len(found) == 1}
@@ -178,7 +178,7 @@ def _shortest(hits: list[int], labels: list[list[str]]) -> list[int]:
     return [hit for hit in hits if len(labels[hit]) == min(len(labels[other]) for other in hits)]
 
 
-def _telling(labels: list[list[str]]) -> list[list[str]]:
+def _without_shared_ends(labels: list[list[str]]) -> list[list[str]]:
     """The labels, less the words that all of them start and end with."""
     for _ in range(2):
         shared = len(list(takewhile(lambda words: len(set(words)) == 1, zip(*labels, strict=False))))

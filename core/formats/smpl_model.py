@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..body.model import BodyModel
-from ..body.skeleton import JOINTS, PARENTS
+from ..body.skeleton import HANDS, JOINTS, PARENTS, WRISTS
 from .npz import read_npz
 from .pickles import read_pickle
 from .result import Checked
@@ -36,9 +36,9 @@ def read_body(path: Path, correctives: bool = False) -> BodyModel:
     if not (faces.size and 0 <= faces.min() <= faces.max() < vertices):
         raise file.error("has faces on vertices that it does not have")
 
-    heirs = list(range(BODY_JOINTS))
+    merged_into = list(range(BODY_JOINTS))
     for parent in parents[BODY_JOINTS:]:
-        heirs.append({20: 22, 21: 23}.get(parent, heirs[parent]))
+        merged_into.append(dict(zip(WRISTS, HANDS, strict=True)).get(parent, merged_into[parent]))
     pose_directions = None
     if correctives:
         pose_directions = np.zeros((vertices, 3, 9 * (JOINTS - 1)), np.float32)
@@ -54,7 +54,7 @@ def read_body(path: Path, correctives: bool = False) -> BodyModel:
         template,
         directions[..., :betas].astype(float),
         file.get("J_regressor", joints, vertices)[[*range(BODY_JOINTS), *_HANDS[joints]]].astype(float),
-        file.get("weights", vertices, joints) @ np.eye(JOINTS)[heirs],
+        file.get("weights", vertices, joints) @ np.eye(JOINTS)[merged_into],
         faces,
         np.array(face_vertices),
         pose_directions=pose_directions,

@@ -13,7 +13,7 @@ from ..geometry.lens import Lens
 from ..progress import Progress
 from .clocks import DEFAULT_FRAME_RATE, evident_unit
 from .footage import Video, open_footage
-from .keypoints.sources import clean_detections, frame_times, read_sightings, time_unit
+from .keypoints.sources import clean_detections, frame_times, read_keypoints, time_unit
 from .limits import MAX_SPAN_S
 from .rig import Rig
 
@@ -22,7 +22,7 @@ SAME_SIZE_PX = 16
 
 
 def read_views(rig: Rig, progress: Progress) -> tuple[list[View], list[str]]:
-    sightings = read_sightings(rig, progress)
+    sightings = read_keypoints(rig, progress)
     longest = max(
         (own.stamps for own in sightings.values() if not own.are_frames), key=len, default=np.zeros(0)
     )

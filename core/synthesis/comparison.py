@@ -29,12 +29,12 @@ def score_rig(
 
     They count only poses that some camera detected, and "seen_percent" says how many that is.
     """
-    inputs, sightings = read_inputs(recipe), []
+    inputs, seen_rows = read_inputs(recipe), []
     evaluations: list[dict[int, Evaluation]] = [{} for _ in weights]
     for index in range(takes):
         seeded = replace(recipe, seed=recipe.seed + index)
         truth, is_seen = detect(plan(seeded, inputs)[0], inputs.time, stream(seeded, "detector"))
-        sightings.append(is_seen)
+        seen_rows.append(is_seen)
         for own, file in zip(evaluations, weights, strict=True):
             progress(f"Tracking through {Path(recipe.rig).name}", index / takes)
             result = Positions.of(track(Capture(truth.name, truth.views), TrackSettings(weights=file)))
@@ -42,10 +42,10 @@ def score_rig(
                 own[index] = evaluate(
                     compare(result, replace(Positions.of(truth), visible=is_seen), "limbs", 0.0)
                 )
-    seen, rows = np.concatenate(sightings), []
+    seen, rows = np.concatenate(seen_rows), []
     for own in evaluations:
         metrics = pooled(own.values())
-        compared = sum(int(sightings[index].sum()) for index in own) / max(int(seen.sum()), 1)
+        compared = sum(int(seen_rows[index].sum()) for index in own) / max(int(seen.sum()), 1)
         metrics["recall_percent"] = (metrics["recall_percent"] or 0) * compared
         rows.append({"seen_percent": 100 * float(seen.mean())} | {key: metrics[key] for key in METRICS})
     return rows

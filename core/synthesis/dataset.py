@@ -35,7 +35,7 @@ from .recipe import DEFAULT_PEOPLE, Recipe
 
 # Upper estimates of bytes: a pixel of each layer, a file's overhead, a person in a frame, and in an image.
 PIXEL_BYTES = {"images": 0.4, "depth": 1.0, "masks": 0.02}
-FILE_BYTES, POSE_BYTES, SIGHTING_BYTES, LABEL_BYTES, BODY_BYTES = 4096, 1600, 700, 3000, 4_000_000
+FILE_BYTES, POSE_BYTES, DETECTION_BYTES, LABEL_BYTES, BODY_BYTES = 4096, 1600, 700, 3000, 4_000_000
 # Images for a worker at a time: enough to pay for starting Blender, and little to wait for at the end.
 TASK_IMAGES = {"draft": 800, "cycles": 40}
 
@@ -125,7 +125,7 @@ def _is_started(dataset: Dataset) -> bool:
 def disk_bytes(dataset: Dataset, sizes: Sequence[tuple[int, int]], people: int, frames_to_render: int) -> int:
     """An upper estimate of what is still to be written, for cameras with images of these sizes."""
     total: float = (
-        dataset.frames * (people + 1) * (POSE_BYTES + SIGHTING_BYTES * len(sizes)) + 20 * FILE_BYTES
+        dataset.frames * (people + 1) * (POSE_BYTES + DETECTION_BYTES * len(sizes)) + 20 * FILE_BYTES
     )
     if dataset.recipe.has_images:
         pictures = [

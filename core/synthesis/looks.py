@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from ..arrays import Bools, Floats, Ints, cross, norm, unit
 from ..body.dress import fit_shape, warp
 from ..body.model import BodyModel
-from ..body.skeleton import POINT_NAMES
+from ..body.skeleton import HEAD, POINT_NAMES
 
 PARTS = ("skin", "top", "trousers", "shoes", "hair", "brows", "lips", "eye whites", "irises")
 # Linear RGB, from light to dark.
@@ -44,7 +44,7 @@ def random_look(model: BodyModel, rest_points: Floats, rng: np.random.Generator)
     hair = HAIRS[rng.integers(len(HAIRS))]
     clothes = [random_color(rng, (0.1, 0.85), value) for value in ((0.3, 0.95), (0.15, 0.6), (0.1, 0.5))]
     face = [hair * 0.4, skin * (0.75, 0.42, 0.45), (0.7, 0.68, 0.65), (0.02, 0.015, 0.01)]
-    vertices = _hemmed(vertices, model.faces, np.where(parts <= PARTS.index("hair"), parts, 0))
+    vertices = _smooth_borders(vertices, model.faces, np.where(parts <= PARTS.index("hair"), parts, 0))
     is_cloth = np.isin(parts, [PARTS.index(name) for name in ("top", "trousers", "hair")])
     return Look(_clothed(vertices, model.faces, is_cloth), parts, np.array([skin, *clothes, hair, *face]))
 
@@ -64,7 +64,7 @@ def _parts(model: BodyModel, rng: np.random.Generator) -> Ints:
     )
     waist, hem = hip[1] + rng.uniform(0.03, 0.12), ankle[1] + rng.choice([0.03, 0.03, 0.03, 0.5])
     is_neck = norm((centres - neck + (0, 0.01, 0)) * (1, 0, 0.8)) < 0.075
-    is_head = (model.weights[model.faces, 15].mean(1) > 0.3) | (is_neck & (y > neck[1] - 0.03))
+    is_head = (model.weights[model.faces, HEAD].mean(1) > 0.3) | (is_neck & (y > neck[1] - 0.03))
     hairline = np.interp(
         z - eye[2], [-0.15, -0.11, -0.05, -0.02], [rng.uniform(-0.1, -0.06), 0.01, 0.02, 0.06]
     )
@@ -82,7 +82,7 @@ def _parts(model: BodyModel, rng: np.random.Generator) -> Ints:
     return np.select(list(regions.values()), [PARTS.index(name) for name in regions], PARTS.index("skin"))
 
 
-def _hemmed(vertices: Floats, faces: Ints, parts: Ints) -> Floats:
+def _smooth_borders(vertices: Floats, faces: Ints, parts: Ints) -> Floats:
     """Borders between parts climb from face to face like stairs. Sliding their vertices evens them out."""
     edges = (faces.ravel(), np.roll(faces, 1, 1).ravel())
     left = csr_array((np.repeat(parts + 1.0, faces.shape[1]), edges), (len(vertices), len(vertices)))

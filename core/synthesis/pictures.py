@@ -23,7 +23,7 @@ JPEG_QUALITY = 95
 # Draft images have no samples to average, so their stair steps are blurred by this much.
 DRAFT_BLUR_PX = 0.55
 # Makes an image [H, W, 3] of 8-bit BGR for a lens at T_world_cam, in place of the draft one.
-Photographer: TypeAlias = Callable[[Raster, Floats], Ints]
+Renderer: TypeAlias = Callable[[Raster, Floats], Ints]
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class Surfaces:
 
 
 class FrameWriter:
-    def __init__(self, dataset: Dataset, take: Take, photographer: Photographer | None = None) -> None:
-        self.dataset, self.take, self.photographer = dataset, take, photographer
+    def __init__(self, dataset: Dataset, take: Take, renderer: Renderer | None = None) -> None:
+        self.dataset, self.take, self.renderer = dataset, take, renderer
         self._rasters = {lens: Raster(lens) for lens in {view.camera.lens for view in take.views}}
 
     def write(self, frame: int, surfaces: Surfaces) -> None:
@@ -85,8 +85,8 @@ class FrameWriter:
             surfaces.vertices @ T[:3, :3].T + T[:3, 3], surfaces.triangles, surfaces.longest_edge
         )
         image: Any
-        if self.photographer:
-            image = self.photographer(raster, T_world_cam)
+        if self.renderer:
+            image = self.renderer(raster, T_world_cam)
         else:
             image = cv2.GaussianBlur(surfaces.palette.take(ids, 0), (3, 3), DRAFT_BLUR_PX)
         image[~raster.is_lit], distance[~raster.is_lit] = 0, np.nan

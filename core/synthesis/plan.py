@@ -19,7 +19,7 @@ from ..simulation.rigs import carried, hand_path, head_path, rig_and_mount
 from ..simulation.routes import Stage
 from ..take import Take, Track
 from .coverage import obstacles_at, stage_in_view
-from .recipe import DEFAULT_PEOPLE, DEFAULT_SECONDS, MAX_IMAGE_PIXELS, MAX_SIGHTINGS, Recipe
+from .recipe import DEFAULT_PEOPLE, DEFAULT_SECONDS, MAX_DETECTIONS, MAX_IMAGE_PIXELS, Recipe
 
 # Between the joints of two recorded people, seen from above: flesh, and a little air.
 APART_M = 0.4
@@ -59,9 +59,9 @@ def read_inputs(recipe: Recipe) -> Inputs:
         raise InputError(recipe.rig, cause, "Ask for fewer seconds, or choose another mount")
     frames = max(int(seconds * recipe.fps + 1e-3), 1)
     people = recipe.people or sum(len(clip.tracks) for clip in clips) or DEFAULT_PEOPLE
-    if frames * people * len(cameras) > MAX_SIGHTINGS:
+    if frames * people * len(cameras) > MAX_DETECTIONS:
         cause = (
-            f"{frames:,} frames times {people} people times {len(cameras)} cameras is over {MAX_SIGHTINGS:,}"
+            f"{frames:,} frames times {people} people times {len(cameras)} cameras is over {MAX_DETECTIONS:,}"
         )
         raise InputError("--seconds", cause, "Make several shorter data sets, each with its own seed")
     return Inputs(cameras, mount, clips, np.arange(frames) / recipe.fps)
@@ -97,12 +97,12 @@ def plan(
     stage = Stage() if is_carried else stage_in_view(inputs.cameras, recipe.rig)
     if is_carried and present:
         stage = replace(stage, center=tuple(np.vstack([track.pelvis for track in present]).mean(0)[:2]))
-    stage = _blocked(stage, np.zeros((0, 3)) if furniture is None else furniture, _trodden(present))
+    stage = _blocked(stage, np.zeros((0, 3)) if furniture is None else furniture, _footprint(present))
     count = recipe.people
     if count is None:
         count = sum(len(clip.tracks) for clip in inputs.clips) or (0 if present else DEFAULT_PEOPLE)
     tracks = [*present, *_place_clips(inputs.clips, count, time, rng, stage)]
-    stage = _blocked(stage, _trodden(tracks[len(present) :]))
+    stage = _blocked(stage, _footprint(tracks[len(present) :]))
     occluders = _occluders(recipe.occluders * (recipe.scene is None), stream(recipe, "occluders"), stage)
     walkers = 0 if inputs.clips else count
     if walkers or is_carried:
@@ -124,7 +124,7 @@ def _blocked(stage: Stage, *discs: Floats) -> Stage:
     return replace(stage, obstacles=np.vstack([stage.obstacles, *discs]))
 
 
-def _trodden(tracks: Sequence[Track]) -> Floats:
+def _footprint(tracks: Sequence[Track]) -> Floats:
     """Discs over all the floor that these people ever reach."""
     return obstacles_at(
         np.vstack([np.zeros((0, 2)), *(t.joints[::3, :, :2].reshape(-1, 2) for t in tracks)]), 0.25
@@ -179,10 +179,10 @@ def _replayed(clip: Take, time: Floats, start_s: float) -> list[tuple[Ints, Trac
     """Each person's frames and motion. A clip that is too short plays forwards and backwards in turn."""
     first, length = clip.time_range[0], max(np.ptp(clip.time_range), 1e-9)
     clock = first + length - abs((time + start_s) % (2 * length) - length)
-    spells = [(np.flatnonzero(track.covers(clock)), track) for track in clip.tracks]
+    spans = [(np.flatnonzero(track.covers(clock)), track) for track in clip.tracks]
     return [
         (frames, replace(track.at(clock[frames]), time=time[frames]))
-        for frames, track in spells
+        for frames, track in spans
         if len(frames)
     ]
 

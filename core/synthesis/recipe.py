@@ -26,7 +26,7 @@ LIMITS = {
     "samples": (1, 4096),
 }
 # People times cameras times frames: 30 minutes of eight people in eight cameras fit.
-MAX_SIGHTINGS = 4_000_000
+MAX_DETECTIONS = 4_000_000
 MAX_IMAGE_PIXELS = 4096 * 4096
 
 

@@ -34,7 +34,7 @@ MAX_FOCAL_SPREAD = 0.1
 
 
 @dataclass(frozen=True)
-class _Shot:
+class _PosedImage:
     file: PurePosixPath
     lens: Lens
     T_world_cam: Floats
@@ -47,7 +47,7 @@ def read_colmap(path: Path, frame_rate: float) -> Rig:
     )
     with reading(lens_file, "COLMAP's cameras.txt"):
         lenses = {row[0]: _colmap_lens(row, lens_file) for row in _rows(lens_file)}
-    shots = []
+    images = []
     with reading(image_file, "COLMAP's images.txt"):
         lines = iter(read_text(image_file).splitlines())
         for line in lines:
@@ -56,7 +56,7 @@ def read_colmap(path: Path, frame_rate: float) -> Rig:
                 entry = Entry({"pose": pose}, image_file, f"image {name!r}")
                 values = entry.numbers("pose", 7)
                 T = pose_from_quaternion(entry, values[[1, 2, 3, 0]], values[4:])
-                shots.append(_Shot(PurePosixPath(name.replace("\\", "/")), lenses[camera], invert(T)))
+                images.append(_PosedImage(PurePosixPath(name.replace("\\", "/")), lenses[camera], invert(T)))
                 next(lines, None)  # its 2D points
     cloud = None
     if point_file.exists():
@@ -64,7 +64,7 @@ def read_colmap(path: Path, frame_rate: float) -> Rig:
             cloud = np.array([row[1:4] for row in _rows(point_file)], float).reshape(-1, 3)
             cloud = cloud[np.isfinite(cloud).all(1)]
     roots = [folder / "images" for folder in path.resolve().parents[:3]]
-    return replace(_rig(image_file, "COLMAP", shots, roots, frame_rate), point_cloud=cloud)
+    return replace(_rig(image_file, "COLMAP", images, roots, frame_rate), point_cloud=cloud)
 
 
 def _rows(path: Path) -> list[list[str]]:
@@ -82,15 +82,15 @@ def _colmap_lens(row: list[str], path: Path) -> Lens:
 
 def read_transforms(path: Path, frame_rate: float) -> Rig:
     document = read_json(path)
-    shots = []
+    images = []
     for frame in document["frames"]:
         entry = Entry(document | frame, path, f"frame {frame['file_path']!r}")
         T = entry.numbers("transform_matrix", -1, 4)
         rotation = T[:3, :3] * (1, -1, -1)  # from OpenGL's axes
         scale = np.linalg.norm(rotation[:, 0]) or 1  # Blender's exporters leave the object's scale in
         file = PurePosixPath(entry.text("file_path").replace("\\", "/"))
-        shots.append(_Shot(file, _nerf_lens(entry), checked_pose(entry, rotation / scale, T[:3, 3])))
-    return _rig(path, "transforms.json", shots, [path.parent], frame_rate)
+        images.append(_PosedImage(file, _nerf_lens(entry), checked_pose(entry, rotation / scale, T[:3, 3])))
+    return _rig(path, "transforms.json", images, [path.parent], frame_rate)
 
 
 def _nerf_lens(entry: Entry) -> Lens:
@@ -106,14 +106,14 @@ def _nerf_lens(entry: Entry) -> Lens:
     return checked_lens(entry, model, (width, height), (fx, entry.number("fl_y", fx)), center, distortion)
 
 
-def _rig(path: Path, tool: str, shots: list[_Shot], roots: list[Path], frame_rate: float) -> Rig:
+def _rig(path: Path, tool: str, images: list[_PosedImage], roots: list[Path], frame_rate: float) -> Rig:
     """Images whose names differ only in a frame number are one camera's footage; others are fixed cameras."""
     groups = defaultdict(list)
-    for shot in sorted(shots, key=lambda shot: natural_order(shot.file)):
-        stem = shot.file.stem
+    for image in sorted(images, key=lambda image: natural_order(image.file)):
+        stem = image.file.stem
         if not re.fullmatch(r"(?i)(.*[\W_])?(cam|camera|gopro|gp|view)[\W_]?\d+", stem):
             stem = re.sub(r"[\W_]*(?<![0-9])[0-9.]+$", "", stem)
-        groups[shot.file.parent, stem].append(shot)
+        groups[image.file.parent, stem].append(image)
     folders = [folder for folder, _ in groups]
     cameras = []
     for (folder, stem), group in groups.items():
@@ -121,10 +121,10 @@ def _rig(path: Path, tool: str, shots: list[_Shot], roots: list[Path], frame_rat
         name = "camera" if len(groups) == 1 else folder.name if is_alone and folder.name else stem
         camera = Camera(name, _usual_lens(path, group), group[0].T_world_cam, frame_rate=frame_rate)
         if len(group) > 1:
-            if (numbers := numbers_in_names([str(shot.file) for shot in group])) is None:
+            if (numbers := numbers_in_names([str(image.file) for image in group])) is None:
                 raise InputError(path, f"lists an image of {name!r} twice", "Give each frame one pose")
             time, rows = np.unique(times_of_numbers(numbers, frame_rate), return_index=True)
-            poses = np.array([shot.T_world_cam for shot in group])[rows]
+            poses = np.array([image.T_world_cam for image in group])[rows]
             video = next(
                 (root / folder for root in roots if (root / group[0].file).is_file() and is_alone), None
             )
@@ -135,10 +135,10 @@ def _rig(path: Path, tool: str, shots: list[_Shot], roots: list[Path], frame_rat
     return Rig(path, tool, tuple(cameras), has_scale=False, counts_frames=True)
 
 
-def _usual_lens(path: Path, shots: list[_Shot]) -> Lens:
-    lenses = sorted((shot.lens for shot in shots), key=lambda lens: lens.focal)
+def _usual_lens(path: Path, images: list[_PosedImage]) -> Lens:
+    lenses = sorted((image.lens for image in images), key=lambda lens: lens.focal)
     low, usual, high = (lenses[round(share * (len(lenses) - 1))] for share in (0.1, 0.5, 0.9))
     if high.focal[0] / low.focal[0] > 1 + MAX_FOCAL_SPREAD or any(lens.size != usual.size for lens in lenses):
-        cause = f"the lens changes between the images numbered like {shots[0].file}"
+        cause = f"the lens changes between the images numbered like {images[0].file}"
         raise InputError(path, cause, "Solve a video with one lens, or name fixed cameras' images cam1, cam2")
     return usual

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ...body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS
+from ...body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS, LIMB_KEYPOINTS
 from ...capture import Detections
 from ...detection.skeletons import SKELETONS
 from ...errors import InputError
 from ..clocks import time_column
 from ..tables import Table
-from .sightings import Sightings
+from .raw import RawKeypoints
 
 COLUMNS = [f"{name}_{part}" for name in KEYPOINT_NAMES for part in ("x", "y", "score")]
 # Caliscope's trackers give no score, and keep reporting points that are hidden.
 CALISCOPE_SCORE = 0.7
 
 
-def read_keypoint_table(table: Table) -> Sightings:
+def read_keypoint_table(table: Table) -> RawKeypoints:
     clock = time_column(table)
     stamp = clock[0] if clock else table.find("frame") or "time"
     feet = [index for index in range(COCO, KEYPOINTS) if table.find(*COLUMNS[3 * index : 3 * index + 3])]
@@ -25,7 +25,7 @@ def read_keypoint_table(table: Table) -> Sightings:
     rows = table.numbers([stamp, *(COLUMNS[3 * index + part] for index in present for part in range(3))])
     keypoints = np.zeros((len(rows), KEYPOINTS, 3), np.float32)
     keypoints[:, present] = rows[:, 1:].reshape(len(rows), len(present), 3)
-    return Sightings(rows[:, 0].copy(), keypoints, stamp == "frame", clock[1] if clock else None)
+    return RawKeypoints(rows[:, 0].copy(), keypoints, stamp == "frame", clock[1] if clock else None)
 
 
 def write_keypoint_table(detections: Detections, time_offset_s: float, path: Path) -> None:
@@ -39,14 +39,14 @@ def is_caliscope_table(table: Table) -> bool:
     return "img_loc_x" in table.columns
 
 
-def read_caliscope_table(table: Table) -> dict[int, Sightings]:
+def read_caliscope_table(table: Table) -> dict[int, RawKeypoints]:
     """By camera number. Caliscope follows one person, with a row per point; MediaPipe's body comes first."""
     camera, point = table.find("cam_id") or "port", table.find("keypoint_id") or "point_id"
     stamp = table.find("frame_time") or "sync_index"
     rows = table.numbers([camera, point, "sync_index", stamp, "img_loc_x", "img_loc_y"])
     rows = rows[np.isfinite(rows).all(1)]
     order = np.array(SKELETONS["BlazePose"])
-    if not np.isin(order[5:COCO], rows[:, 1]).all() or "CHARUCO" in table.path.name.upper():
+    if not np.isin(order[LIMB_KEYPOINTS], rows[:, 1]).all() or "CHARUCO" in table.path.name.upper():
         cause = "does not hold MediaPipe's body points"
         raise InputError(table.path, cause, "Process the recording with Caliscope's POSE or HOLISTIC tracker")
     rows = rows[np.isin(rows[:, 1], order)]
@@ -57,5 +57,5 @@ def read_caliscope_table(table: Table) -> dict[int, Sightings]:
         keypoints = np.zeros((len(first), KEYPOINTS, 3), np.float32)
         slot = order.argsort()[np.searchsorted(np.sort(order), own[:, 1])]
         keypoints[frame, slot] = np.column_stack([own[:, 4:], np.full(len(own), CALISCOPE_SCORE)])
-        found[int(number)] = Sightings(own[first, 3], keypoints, stamp == "sync_index", 1.0)
+        found[int(number)] = RawKeypoints(own[first, 3], keypoints, stamp == "sync_index", 1.0)
     return found

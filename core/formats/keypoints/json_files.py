@@ -12,14 +12,14 @@ from ...errors import InputError
 from ..clocks import numbers_in_names
 from ..limits import MAX_DETECTIONS, check_limit
 from ..text import read_json, reading
-from .sightings import Sightings
+from .raw import RawKeypoints
 
 _WHAT = "the keypoints of OpenPose, AlphaPose, MMPose or EasyMocap"
 # A frame's number, if the file gives one, and its people.
 _Frame: TypeAlias = tuple[float | None, list[Any]]
 
 
-def read_json_keypoints(files: list[Path]) -> Sightings:
+def read_json_keypoints(files: list[Path]) -> RawKeypoints:
     """One camera's keypoints, from one file or from a numbered file for each frame."""
     source = files[0] if len(files) == 1 else files[0].parent
     check_limit(source, len(files), MAX_DETECTIONS, "files")
@@ -42,7 +42,7 @@ def read_json_keypoints(files: list[Path]) -> Sightings:
         check_limit(source, len(people), MAX_DETECTIONS, "or more detections")
     keypoints = our_keypoints(np.array(people or np.zeros((0, 0, 3))), source)
     span = (min(frames), max(frames)) if frames else None
-    return Sightings(np.array(stamps, float), keypoints, are_frames=True, frame_range=span)
+    return RawKeypoints(np.array(stamps, float), keypoints, are_frames=True, frame_range=span)
 
 
 def _frames(document: Any) -> Iterator[_Frame]:

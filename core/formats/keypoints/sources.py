@@ -18,15 +18,15 @@ from ..rig import Rig
 from ..tables import open_table
 from .csv_tables import is_caliscope_table, read_caliscope_table, read_keypoint_table
 from .json_files import read_json_keypoints
-from .sightings import Sightings
+from .raw import RawKeypoints
 
 # Detectors place keypoints a little outside the image. Past this many image sizes they are wrong.
 MAX_OVERSHOOT = 1.0
 
 
-def read_sightings(rig: Rig, progress: Progress) -> dict[str, Sightings]:
+def read_keypoints(rig: Rig, progress: Progress) -> dict[str, RawKeypoints]:
     """By camera name, for the cameras that have a keypoint file."""
-    found: dict[str, Sightings] = {}
+    found: dict[str, RawKeypoints] = {}
     read_shared = cache(read_caliscope_table)
     for index, (name, path) in enumerate(rig.keypoints.items()):
         progress("Reading keypoints", index / len(rig.keypoints))
@@ -44,22 +44,22 @@ def read_sightings(rig: Rig, progress: Progress) -> dict[str, Sightings]:
     return found
 
 
-def time_unit(sightings: Sightings, source: Path, others: Callable[[], float]) -> float:
+def time_unit(raw: RawKeypoints, source: Path, others: Callable[[], float]) -> float:
     """In seconds. A table with too few rows to tell takes the unit of the `others`."""
-    if sightings.unit_s:
-        return sightings.unit_s
-    if steady_step(sightings.stamps) == 1:
+    if raw.unit_s:
+        return raw.unit_s
+    if steady_step(raw.stamps) == 1:
         cause = "its times go up by 1, so they may be frame numbers or seconds"
         raise InputError(source, cause, "Name the column `frame` or `time_s`")
-    return evident_unit(sightings.stamps) or others()
+    return evident_unit(raw.stamps) or others()
 
 
-def frame_times(sightings: Sightings, camera: Camera, footage: Footage | None) -> Floats:
+def frame_times(raw: RawKeypoints, camera: Camera, footage: Footage | None) -> Floats:
     """The times of numbered frames: the footage's own if there is any."""
-    numbers = sightings.stamps
+    numbers = raw.stamps
     if footage is None or numbers.max(initial=0) >= MAX_FRAME_NUMBER:
         return times_of_numbers(numbers, camera.frame_rate)
-    counts_from_one = sightings.frame_range == (1, len(footage.times)) and footage.path.is_file()
+    counts_from_one = raw.frame_range == (1, len(footage.times)) and footage.path.is_file()
     return footage.times_of(numbers - counts_from_one)
 
 

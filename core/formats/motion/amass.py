@@ -16,6 +16,7 @@ from ...files import replacing
 from ...retarget.humanoid import LIMBS, shortest_turn
 from ...take import Take, Track
 from ..limits import check_limit
+from ..smpl_model import BODY_JOINTS
 from .smpl import Parameters, average_rest, smpl_track
 from .source import MAX_FRAMES, Source
 
@@ -27,7 +28,7 @@ AMASS_KEYS = ("poses", "root_orient", "pose_body", "trans", "betas", *_RATE_KEYS
 SMPL_FILE_KEYS = ("smplVersion", "frameRate", "bodyPose", "bodyTranslation", "shapeParameters")
 # By a .smpl file's `smplVersion`. SUPR and SMPL-XS have SMPL-X's skeleton.
 _SMPL_FILE_FAMILIES = {0: "SMPL", 1: "SMPL", 2: "SMPL-X", 3: "SMPL-X", 7: "SMPL-X"}
-_SMPLH_JOINTS, _SMPLX_JOINTS = 52, 55
+_SMPLH_JOINTS = 52
 
 
 def read_amass(source: Source, arrays: dict[str, Any]) -> Take:
@@ -101,7 +102,7 @@ def _amass_arrays(track: Track, floor_height: float, fps: float) -> dict[str, An
     """With these parameters an average body's limbs point as the track's do."""
     track, pelvis = _with_limbs_as_smpl(track), average_rest("SMPL")[1]
     poses = np.zeros((len(track), _SMPLH_JOINTS, 3))
-    poses[:, :22] = track.pose_rotvecs[:, :22]
+    poses[:, :BODY_JOINTS] = track.pose_rotvecs[:, :BODY_JOINTS]
     return {
         "poses": poses.reshape(len(track), -1),
         "trans": track.pelvis - pelvis,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
-from ...body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS
+from ...body.skeleton import COCO, JOINTS, KEYPOINT_NAMES, KEYPOINTS
 from ...capture import Camera, Detections, View
 from ...geometry.lens import Lens
 from ...geometry.rotations import invert, matrix_from_axes, matrix_from_rotvec, rigid
@@ -24,7 +24,7 @@ _GLAMR_KEYPOINTS = {"hip": 1, "knee": 4, "ankle": 7, "shoulder": 20, "elbow": 22
 
 
 def read_aist(source: Source, data: dict[str, Any]) -> Take:
-    poses = source.numbers(data, "smpl_poses", -1, 24, 3)
+    poses = source.numbers(data, "smpl_poses", -1, JOINTS, 3)
     scaling = float(source.numbers(data, "smpl_scaling")) if "smpl_scaling" in data else 1.0
     if not scaling > 1e-3:
         raise source.error(f"has a `smpl_scaling` of {scaling:g}")
@@ -116,7 +116,7 @@ def read_wham(source: Source, people: dict[Any, Any]) -> Take:
     source.check_people([len(own["trans_world"]) for own in people.values()])
     rate, found = source.rate(None), []
     for person, own in people.items():
-        count = len(poses := source.numbers(own, "pose_world", -1, 24, 3))
+        count = len(poses := source.numbers(own, "pose_world", -1, JOINTS, 3))
         time = source.numbers(own, "frame_ids" if "frame_ids" in own else "frame_id", count) / rate
         translation, betas = (
             source.numbers(own, "trans_world", count, 3),
@@ -125,7 +125,7 @@ def read_wham(source: Source, people: dict[Any, Any]) -> Take:
         track = smpl_track(source, Parameters("SMPL", time, poses, translation, betas, int(person)))
         track = moved(track, rigid(UPRIGHT["y"], np.zeros(3)))
         track = replace(track, pelvis=track.pelvis - (0, 0, estimate_floor([track])))
-        root_cam = source.numbers(own, "pose", count, 24, 3)[:, 0]
+        root_cam = source.numbers(own, "pose", count, JOINTS, 3)[:, 0]
         pelvis_cam = source.numbers(own, "trans", count, 3) + average_rest("SMPL")[1]
         T_world_body = rigid(matrix_from_rotvec(track.pose_rotvecs[:, 0]), track.pelvis)
         found.append((track, T_world_body @ invert(rigid(matrix_from_rotvec(root_cam), pelvis_cam))))

@@ -9,8 +9,9 @@ import numpy as np
 
 from ...arrays import Floats, dot, norm
 from ...body.model import FACE, with_markers
-from ...body.skeleton import CONTACT_JOINTS, JOINT_NAMES, JOINTS, PARENTS
+from ...body.skeleton import CONTACT_JOINTS, HANDS, HEAD, JOINT_NAMES, JOINTS, PARENTS, POINT_NAMES
 from ...take import Track
+from ..smpl_model import BODY_JOINTS
 from .source import UPRIGHT, Source, thinned
 
 # Roughly where an average body of each family has its joints, in cm from the parent joint (the nose from the
@@ -53,9 +54,8 @@ def average_rest(family: str) -> tuple[Floats, Floats]:
 
 def with_smpl_markers(rest_joints: Floats, family: str) -> Floats:
     points = with_markers(rest_joints)
-    points[FACE] += (
-        rest_joints[15] + np.multiply(_BONES_CM["nose"][FAMILIES.index(family)], 0.01) - points[24]
-    )
+    nose = rest_joints[HEAD] + np.multiply(_BONES_CM["nose"][FAMILIES.index(family)], 0.01)
+    points[FACE] += nose - points[POINT_NAMES.index("nose")]
     return points
 
 
@@ -75,7 +75,7 @@ class Parameters:
         """[T, 24, 3]. Past the wrists only SMPL itself has our joints."""
         if self.pose_rotvecs.shape[1] == JOINTS:
             return self.pose_rotvecs
-        return np.pad(self.pose_rotvecs[:, :22], ((0, 0), (0, 2), (0, 0)))
+        return np.pad(self.pose_rotvecs[:, :BODY_JOINTS], ((0, 0), (0, len(HANDS)), (0, 0)))
 
 
 def smpl_track(
@@ -84,7 +84,7 @@ def smpl_track(
     """Give the axis that is `up` only if the translation was measured, so that the stride tells the size.
     It is SMPL's `transl`, unless it is said to be that `of_pelvis`."""
     body, family = source.body, parameters.family
-    if parameters.pose_rotvecs.shape[1] < 22:
+    if parameters.pose_rotvecs.shape[1] < BODY_JOINTS:
         raise source.error(f"has {parameters.pose_rotvecs.shape[1]} joints a pose, and a body has 22 or more")
     if (np.diff(parameters.time) <= 0).any():
         raise source.error(f"has the frames of person {parameters.person} out of order")

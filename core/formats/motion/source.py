@@ -9,6 +9,7 @@ import numpy as np
 
 from ...arrays import Floats, Ints
 from ...body.model import BodyModel
+from ...body.skeleton import ANKLES, CHEST
 from ...capture import View
 from ...errors import InputError
 from ...geometry.rotations import matrix_from_rotvec, rigid, rotvec_from_matrix, transform
@@ -79,7 +80,7 @@ class Source:
             return self.up
         other = "y" if usual == "z" else "z"
         ups = turns[..., 1] @ UPRIGHT[other][2]
-        if np.median(ups[:, 9]) > 0.7 and np.median(ups[:, 7:9].max(1)) > 0.9:
+        if np.median(ups[:, CHEST]) > 0.7 and np.median(ups[:, ANKLES].max(1)) > 0.9:
             self.notes.append(f"The person stands along {other.upper()}, so that was taken to be up.")
             return other
         return usual

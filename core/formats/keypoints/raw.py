@@ -6,7 +6,7 @@ from ...arrays import Floats
 
 
 @dataclass(frozen=True)
-class Sightings:
+class RawKeypoints:
     """A row per detected person, in any order. Values may be NaN."""
 
     stamps: Floats  # [N] frame numbers, or times

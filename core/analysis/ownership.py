@@ -1,4 +1,4 @@
-"""What each camera saw of one person: the common ground of the camera check and of the evidence."""
+"""Which detections are whose, for the camera check and the diagnosis."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from .residuals import frame_step, nearest_rows, owners_of, points_at, ray_miss
 
 LIMB_POINTS = KEYPOINT_POINTS[LIMB_KEYPOINTS]
 # A detection that the tracker gave to nobody may still show a person whom its rays pass this near.
-ADOPT_M = 0.4
+ASSIGN_M = 0.4
 # A frame speaks for the times within this share of a step: a little over half, as clocks wobble.
 REACH_STEPS = 0.6
 
@@ -24,16 +24,18 @@ def detections_of(take: Take, view: int, track: Track, time: Floats) -> Ints:
     return np.append(own, -1)[nearest_rows(detected[own], time, REACH_STEPS * frame_step(detected))]
 
 
-def with_orphans_adopted(take: Take) -> Take:
+def with_unowned_assigned(take: Take) -> Take:
     """The take with each unowned detection given to a nearby person who has none from that camera.
 
     The tracker drops what disagrees with it, which is the very evidence that a diagnosis needs.
     """
     views = range(len(take.views))
-    return replace(take, owners=tuple(_adopt(take, v, np.flatnonzero(owners_of(take, v) < 0)) for v in views))
+    return replace(
+        take, owners=tuple(_assign_to_nearest(take, v, np.flatnonzero(owners_of(take, v) < 0)) for v in views)
+    )
 
 
-def with_loners_adopted(take: Take, count: int) -> Take:
+def with_single_views_assigned(take: Take, count: int) -> Take:
     """The same for about `count` detections a camera, of those that no other camera backs.
 
     A camera that is far enough off gets tracks of its own, which agree with it.
@@ -44,8 +46,10 @@ def with_loners_adopted(take: Take, count: int) -> Take:
         rows = np.column_stack([detections_of(take, view, track, track.time) for view in views])
         for view, shared in enumerate(rows[(rows >= 0).sum(1) >= 2].T):
             backed[view][shared] = True  # the spare last entry takes the -1s
-    loners = (spread(np.flatnonzero(~flags[:-1]), count) for flags in backed)
-    return replace(take, owners=tuple(_adopt(take, view, rows) for view, rows in enumerate(loners)))
+    single_view = (spread(np.flatnonzero(~flags[:-1]), count) for flags in backed)
+    return replace(
+        take, owners=tuple(_assign_to_nearest(take, view, rows) for view, rows in enumerate(single_view))
+    )
 
 
 def spread(rows: Ints, count: int) -> Ints:
@@ -53,18 +57,18 @@ def spread(rows: Ints, count: int) -> Ints:
     return rows[:: max(1, len(rows) // count)]
 
 
-def _adopt(take: Take, view: int, orphans: Ints) -> Ints:
+def _assign_to_nearest(take: Take, view: int, unowned: Ints) -> Ints:
     owners = owners_of(take, view).copy()
-    detections = take.views[view].detections[orphans]
+    detections = take.views[view].detections[unowned]
     keypoints = detections.keypoints[:, LIMB_KEYPOINTS]
     origin, direction = take.views[view].camera.rays(detections.time, keypoints[..., :2])
     direction[keypoints[..., 2] <= 0] = np.nan
-    best = np.full(len(orphans), ADOPT_M)
+    best = np.full(len(unowned), ASSIGN_M)
     for track in take.tracks:
         rows = np.flatnonzero(track.covers(detections.time))
         rows = rows[detections_of(take, view, track, detections.time[rows]) < 0]
         points = points_at(track, detections.time[rows], LIMB_POINTS)[0]
         miss = known_mean(ray_miss(direction[rows], points - origin[rows, None]), 1)
         nearer = miss < best[rows]
-        best[rows[nearer]], owners[orphans[rows[nearer]]] = miss[nearer], track.person
+        best[rows[nearer]], owners[unowned[rows[nearer]]] = miss[nearer], track.person
     return owners
