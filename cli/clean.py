@@ -7,7 +7,7 @@ from ..core.errors import InputError
 from ..core.progress import Progress
 from ..core.quality.settings import FIXABLE
 from . import flag_options, outputs
-from .flag_options import number
+from .numbers import finite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,10 +15,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     outputs.add_file(parser, [".npz"], "the cleaned result")
     parser.add_argument("--person", type=int, metavar="ID", help="clean only this person")
     parser.add_argument(
-        "--start", type=number, default=-math.inf, metavar="S", help="clean only from this time"
+        "--start", type=finite, default=-math.inf, metavar="S", help="clean only from this time"
     )
     parser.add_argument(
-        "--end", type=number, default=math.inf, metavar="S", help="clean only up to this time"
+        "--end", type=finite, default=math.inf, metavar="S", help="clean only up to this time"
     )
     parser.add_argument(
         "--only", action="append", choices=FIXABLE, help="fix only this kind of flag; may be repeated"

@@ -6,13 +6,13 @@ from pathlib import Path
 from ..core.formats.motion_kinds import MOTION_KINDS
 from ..core.progress import Progress
 from . import outputs
-from .flag_options import number
+from .numbers import finite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("motion", type=Path, metavar="MOTION", help=MOTION_KINDS)
     outputs.add_file(parser, [".npz"], "the result")
-    parser.add_argument("--fps", type=number, metavar="N", help="the frame rate of a file that states none")
+    parser.add_argument("--fps", type=finite, metavar="N", help="the frame rate of a file that states none")
     parser.add_argument(
         "--up", choices=("y", "z"), type=str.lower, help="the file's up axis, if it is misjudged"
     )

@@ -10,7 +10,7 @@ from ..core.formats.export_kinds import ENGINES, EXPORT_SUFFIXES, MAX_FPS, MIN_F
 from ..core.progress import Progress, part
 from . import outputs
 from .blender import require_blender
-from .flag_options import number
+from .numbers import finite
 
 if TYPE_CHECKING:
     from ..core.take import Take
@@ -27,7 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     suffixes = [suffix for own in EXPORT_SUFFIXES.values() for suffix in own]
     outputs.add_file(parser, suffixes, ".blend, .fbx, .glb, .bvh, .usd, or .npz for AMASS's layout")
     outputs.add_overwrite(parser, "the files beside OUT that further people go into")
-    add("--fps", type=number, metavar="N", help="the file's frame rate (default: the motion's own)")
+    add("--fps", type=finite, metavar="N", help="the file's frame rate (default: the motion's own)")
     add(
         "--engine",
         choices=ENGINES,

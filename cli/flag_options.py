@@ -1,27 +1,15 @@
 """The options that `check` and `clean` share."""
 
 import argparse
-import math
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.quality.settings import THRESHOLD_HELP, Thresholds
+from .numbers import finite, positive
 
 if TYPE_CHECKING:
     from ..core.take import Take
-
-
-def number(text: str) -> float:
-    if not math.isfinite(value := float(text)):
-        raise ValueError(text)
-    return value
-
-
-def positive_number(text: str) -> float:
-    if (value := number(text)) <= 0:
-        raise ValueError(text)
-    return value
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "result", type=Path, metavar="RESULT", help="a result, or any motion that `convert` reads"
     )
     parser.add_argument(
-        "--floor", type=number, metavar="Z", help="the floor's height, in place of the result's"
+        "--floor", type=finite, metavar="Z", help="the floor's height, in place of the result's"
     )
     group = parser.add_argument_group("thresholds")
     for field, text in THRESHOLD_HELP.items():
@@ -37,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         group.add_argument(
             f"--{name}",
             dest=field,
-            type=positive_number,
+            type=positive,
             default=getattr(Thresholds, field),
             metavar=unit.upper().replace("_", "/"),
             help=f"{text[0].lower()}{text[1:]} (default %(default)s)",

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from ..core.progress import Progress
 from . import outputs, truth_options
+from .numbers import finite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    add, number = parser.add_argument, truth_options.finite
+    add = parser.add_argument
     add("result", type=Path, help="a result of `lamp-mocap track`")
     kinds = [".mp4", ".mov", ".avi", ".png", ".jpg", ".jpeg"]
     outputs.add_file(parser, kinds, ".mp4, .mov or .avi; or .png or .jpg for one frame")
-    add("--start", type=number, default=-math.inf, metavar="SECONDS", help="on the capture's clock")
-    add("--end", type=number, default=math.inf, metavar="SECONDS")
+    add("--start", type=finite, default=-math.inf, metavar="SECONDS", help="on the capture's clock")
+    add("--end", type=finite, default=math.inf, metavar="SECONDS")
     add("--width", type=int, choices=(960, 1280, 1920, 2560, 3840), default=1920, help="at most, in pixels")
     add("--truth", type=Path, metavar="FILE", help="draw this truth, or other result, as a ghost")
     truth_options.configure(parser)

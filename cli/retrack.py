@@ -7,7 +7,7 @@ from pathlib import Path
 from ..core.errors import InputError
 from ..core.progress import Progress
 from . import outputs, track_options
-from .truth_options import finite
+from .numbers import finite
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,9 +1,10 @@
 """The arguments that say how a result is laid on the truth, for every command that takes one."""
 
 import argparse
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from .numbers import finite
 
 if TYPE_CHECKING:
     from ..core.analysis.matching import Comparison
@@ -25,9 +26,3 @@ def compared(result: "Positions", truth: Path, args: argparse.Namespace) -> "Com
     from ..core.formats.truth import read_positions
 
     return compare(result, read_positions(truth), args.points, args.offset, args.within)
-
-
-def finite(text: str) -> float:
-    if not math.isfinite(float(text)):
-        raise argparse.ArgumentTypeError("must be a finite number")
-    return float(text)

@@ -15,10 +15,10 @@ from ...core.errors import InputError
 from ...core.geometry.rotations import transform
 from ...core.quality.figure import Figure, Soles
 from ...core.retarget.bones import Bones
-from ...core.retarget.calibration import SAMPLE_FRAMES, humanoid_in_motion, stands, with_flat_feet
 from ...core.retarget.footprint import footprint
 from ...core.retarget.humanoid import Humanoid, humanoid_of, leg_length
 from ...core.retarget.mapping import find_mapping
+from ...core.retarget.rest_pose import SAMPLE_FRAMES, humanoid_in_motion, stands, with_flat_feet
 from ...core.retarget.slots import Mapping
 from ...core.take import Track
 from ..animation.poses import keyed_matrices, played_matrices

@@ -6,18 +6,34 @@ import numpy as np
 
 from ..arrays import Floats, cross, dot, norm, unit
 from ..body.model import with_markers
-from ..body.skeleton import ANCESTRY, DEFAULT_REST, JOINT_NAMES, JOINTS, LEGS, PARENTS
+from ..body.skeleton import (
+    ANCESTRY,
+    ANKLES,
+    CHEST,
+    DEFAULT_REST,
+    ELBOWS,
+    HANDS,
+    HIPS,
+    JOINT_NAMES,
+    JOINTS,
+    KNEES,
+    LEGS,
+    PARENTS,
+    PELVIS,
+    SHOULDERS,
+    WRISTS,
+)
 from ..errors import InputError
 from ..geometry.rotations import matrix_from_axes, matrix_from_rotvec, rotate, transform
 from .bones import Bones
 from .slots import Mapping, label, mapping_fault
 
 # Shoulder, elbow, wrist and hand joints of the left arm, then of the right.
-ARMS = ((16, 18, 20, 22), (17, 19, 21, 23))
+ARMS = tuple(zip(SHOULDERS, ELBOWS, WRISTS, HANDS, strict=True))
 # Each of the eight long bones, as the joints at its ends.
 LIMBS = [(limb[k], limb[k + 1]) for limb in LEGS + ARMS for k in (0, 1)]
 # A knee or an elbow that is bent this much at rest shows which way it bends.
-TELLING_BEND_RAD = np.radians(20)
+MIN_HINGE_BEND_RAD = np.radians(20)
 # A rig that leans less than this from one of its own axes was built upright along it.
 UPRIGHT_RAD = np.radians(25)
 _X, _Y, _Z = np.eye(3)
@@ -43,7 +59,12 @@ class Humanoid:
 
 def leg_length(joints: Floats) -> float:
     """Thigh plus shin, the mean of both legs, of joints [24 or more, 3] in any pose."""
-    return float((norm(joints[1:3] - joints[4:6]) + norm(joints[4:6] - joints[7:9])).mean())
+    return float((norm(joints[HIPS] - joints[KNEES]) + norm(joints[KNEES] - joints[ANKLES])).mean())
+
+
+def trunk_axis(joints: Floats) -> Floats:
+    """The unit vector from between the hips to between the shoulders, of joints [24, 3]."""
+    return unit(joints[SHOULDERS].mean(0) - joints[HIPS].mean(0))
 
 
 def rotations_of(matrices: Floats) -> Floats:
@@ -62,13 +83,13 @@ def humanoid_of(bones: Bones, mapping: Mapping, source: str) -> Humanoid:
     remedy = "Choose a humanoid, or correct its bone mapping"
     if fault := mapping_fault(mapping, bones.names):
         raise InputError(source, fault, remedy)
-    owners = [0] * JOINTS
+    owners = [PELVIS] * JOINTS
     for joint, name in enumerate(JOINT_NAMES[1:], 1):
         owners[joint] = joint if name in mapping else owners[PARENTS[joint]]
     carriers = [bones.names.index(mapping[JOINT_NAMES[owner]]) for owner in owners]
     joints = bones.heads[carriers]
     size = leg_length(joints)
-    for a, b in [*LIMBS, (1, 2), (1, 16)]:
+    for a, b in [*LIMBS, HIPS, (HIPS[0], SHOULDERS[0])]:
         if not norm(joints[a] - joints[b]) > 0.02 * size:
             cause = f"has its {label(JOINT_NAMES[a])} and its {label(JOINT_NAMES[b])} in one place"
             raise InputError(source, cause, remedy)
@@ -94,10 +115,10 @@ def t_posed(joints: Floats, turns: Floats) -> Floats:
 
 def _body_frame(joints: Floats) -> Floats:
     """R_rig_body, from the hips and the trunk."""
-    up = unit(joints[16:18].mean(0) - joints[1:3].mean(0))
+    up = trunk_axis(joints)
     if abs(up).max() > np.cos(UPRIGHT_RAD):
         up = np.where(abs(up) == abs(up).max(), np.sign(up), 0)
-    return frame_turn(up, joints[1] - joints[2], _Y, _X)
+    return frame_turn(up, np.subtract(*joints[HIPS]), _Y, _X)
 
 
 def frame_turn(first: Floats, second: Floats, first_in_body: Floats, second_in_body: Floats) -> Floats:
@@ -109,7 +130,7 @@ def _limb_turns(body: Floats, joints: Floats, along: Floats, hinge: Floats) -> t
     """For a limb's two bones, which lie `along` a body axis in our T-pose and bend about `hinge`."""
     upper, lower = unit(np.diff(joints, axis=0))
     turn = shortest_turn(body @ along, upper) @ body
-    if upper @ lower < np.cos(TELLING_BEND_RAD):
+    if upper @ lower < np.cos(MIN_HINGE_BEND_RAD):
         turn = frame_turn(upper, cross(upper, lower), along, hinge)
     return turn, shortest_turn(upper, lower) @ turn
 
@@ -121,13 +142,15 @@ def _foot_turn(body: Floats, toe: Floats, our_toe: Floats) -> Floats:
 
 def _place_unmapped(joints: Floats, turns: Floats, owners: list[int], scale: float) -> None:
     """Put each joint that has no bone where our skeleton would, between its neighbours that have."""
-    hips = joints[1:3].mean(0)
-    if norm(joints[0] - hips) > 0.25 * scale:  # the legs and the spine both hang from a root on the ground
-        joints[0] = hips - turns[0] @ DEFAULT_REST[1:3].mean(0) * scale
+    hips = joints[HIPS].mean(0)
+    if (
+        norm(joints[PELVIS] - hips) > 0.25 * scale
+    ):  # the legs and the spine both hang from a root on the ground
+        joints[PELVIS] = hips - turns[PELVIS] @ DEFAULT_REST[HIPS].mean(0) * scale
     for joint in (joint for joint in range(JOINTS) if owners[joint] != joint):
         parent = PARENTS[joint]
         below = [other for other in range(joint, JOINTS) if ANCESTRY[other, joint] and owners[other] == other]
-        if below and joint != 9:  # not the chest, from which three ways lead
+        if below and joint != CHEST:  # which has three branches
             share = norm(_DEFAULT_BONES[joint]) / norm(DEFAULT_REST[below[0]] - DEFAULT_REST[parent])
             joints[joint] = joints[parent] + (joints[below[0]] - joints[parent]) * share
         else:

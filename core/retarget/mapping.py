@@ -41,10 +41,13 @@ class _Finder:
         self.bones, self.words = bones, [_words(name) for name in bones.names]
         self.sides = [{_SIDE_WORDS[word] for word in words & _SIDE_WORDS.keys()} for words in self.words]
         # The length of the longest way down from each bone's head, and the child that it goes through.
-        self.reach, self.heir = np.zeros(len(bones.names)), [-1] * len(bones.names)
+        self.branch_length, self.longest_child = np.zeros(len(bones.names)), [-1] * len(bones.names)
         for bone, parent in reversed(list(enumerate(bones.parents))):
-            if parent >= 0 and (far := self.reach[bone] + self.span(parent, bone)) >= self.reach[parent]:
-                self.reach[parent], self.heir[parent] = far, bone
+            if (
+                parent >= 0
+                and (far := self.branch_length[bone] + self.span(parent, bone)) >= self.branch_length[parent]
+            ):
+                self.branch_length[parent], self.longest_child[parent] = far, bone
 
     def span(self, a: int, b: int) -> float:
         return float(norm(self.bones.heads[a] - self.bones.heads[b]))
@@ -104,8 +107,8 @@ class _Finder:
         return {f"{side}_{part}": bone for part, bone in zip(parts[::-1], chosen[::-1], strict=False)}
 
     def ball(self, foot: int, toes: list[int]) -> int:
-        toe = max(toes, key=lambda toe: self.span(foot, toe) + self.reach[toe])
-        below = self.heir[toe]
+        toe = max(toes, key=lambda toe: self.span(foot, toe) + self.branch_length[toe])
+        below = self.longest_child[toe]
         is_midfoot = not self.words[toe] & {"toe", "toes", "ball"} and below >= 0
         return below if is_midfoot and self.words[below] & {"toe", "toes"} else toe
 
@@ -128,11 +131,11 @@ class _Finder:
             found |= dict(zip(("spine1", "spine2"), lower, strict=False)) | {"spine3": chest}
         return found
 
-    def descent(self, bone: int) -> list[int]:
+    def longest_branch(self, bone: int) -> list[int]:
         """The longest way down from a bone."""
         line = [bone]
-        while self.heir[line[-1]] >= 0:
-            line.append(self.heir[line[-1]])
+        while self.longest_child[line[-1]] >= 0:
+            line.append(self.longest_child[line[-1]])
         return line
 
     def head_by_shape(self, chest: int, hands: list[int]) -> int:
@@ -140,25 +143,28 @@ class _Finder:
         arms = {bone for hand in hands for bone in self.bones.lineage(hand)}
         heads = self.bones.heads
         up = heads[chest] - heads[self.bones.lineage(chest)[0]]
-        branches = [self.descent(bone)[:2] for bone in self.bones.children[chest] if bone not in arms]
+        branches = [self.longest_branch(bone)[:2] for bone in self.bones.children[chest] if bone not in arms]
         return max((line[-1] for line in branches), key=lambda bone: heads[bone] @ up, default=-1)
 
     def limbs_by_shape(self, feet: list[int], hands: list[int]) -> tuple[list[int], list[int]]:
         """Feet and hands as the ends of the two longest pairs of like branches; else those given."""
         pairs = []
         for fork, children in enumerate(self.bones.children):
-            longest = sorted(children, key=lambda bone: -self.reach[bone])[:5]
-            lines = [line for line in map(self.descent, longest) if len(line) >= 3]
+            longest = sorted(children, key=lambda bone: -self.branch_length[bone])[:5]
+            lines = [line for line in map(self.longest_branch, longest) if len(line) >= 3]
             for a, b in combinations(lines, 2):
-                if len(a) == len(b) and self.reach[a[0]] < 1.1 * self.reach[b[0]]:
-                    pairs.append((self.reach[b[0]], len(self.bones.lineage(fork)), a, b))
+                if len(a) == len(b) and self.branch_length[a[0]] < 1.1 * self.branch_length[b[0]]:
+                    pairs.append((self.branch_length[b[0]], len(self.bones.lineage(fork)), a, b))
         pairs = sorted(pairs, reverse=True)[:2]
         if len(pairs) < 2 or pairs[1][0] < 0.4 * pairs[0][0]:
             return feet, hands
         legs, arms = (list(map(self.limb_end, pair[2:])) for pair in sorted(pairs, key=lambda pair: pair[1]))
         heads = self.bones.heads
         up = heads[self.bones.fork(*arms)] - heads[legs].mean(0)
-        toes = [heads[self.heir[foot]] if self.heir[foot] >= 0 else self.bones.tails[foot] for foot in legs]
+        toes = [
+            heads[self.longest_child[foot]] if self.longest_child[foot] >= 0 else self.bones.tails[foot]
+            for foot in legs
+        ]
         left = cross(up, np.mean(toes, 0) - heads[legs].mean(0))
         for pair in (legs, arms):
             pair.sort(key=lambda bone: ("right" in self.sides[bone], -heads[bone] @ left))

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..arrays import Bools, Floats, norm, runs
 from ..body.kinematics import posed_points, reach
-from ..body.skeleton import JOINTS, LEGS
+from ..body.skeleton import HIPS, JOINTS, LEGS, PELVIS
 from ..geometry.rotations import matrix_from_rotvec, rigid
 from ..quality.contacts import planted
-from ..quality.figure import HIPS, Figure, Soles
+from ..quality.figure import Figure, Soles
 from ..quality.ground import Plane
-from ..quality.limbs import ROUNDING_S, pose_legs
+from ..quality.limbs import ELBOW_HINGES, KNEE_HINGES, ROUNDING_S, pose_legs
 from ..quality.signals import blurred, eased
 from ..quality.stances import Feet
 from .humanoid import ARMS, LIMBS, leg_length, shortest_turn
@@ -21,8 +21,6 @@ FREE_HEIGHT = 0.3
 # The root bone follows the body's path with the sway of this long a stretch, on each side, taken out.
 ROOT_SMOOTHING_S = 0.6
 SAME_PLACE_M = 2e-4
-# The axes about which the knees and the elbows bend.
-_HINGES = np.array([[1.0, 0, 0], [1, 0, 0], [0, -1, 0], [0, 1, 0]])
 
 
 def copy_pose(
@@ -40,7 +38,7 @@ def copy_pose(
         own, theirs = (rest[end] - rest[joint] for rest in (rest_points, source_rest))
         turns[:, joint] = turns[:, joint] @ shortest_turn(own, theirs)
     turns, scale = turns[:, owners], leg_length(rest_points) / source.leg_length
-    start, hips = np.append(source.joints[0, 0, :2], floor_height), source.joints[:, HIPS].mean(1)
+    start, hips = np.append(source.joints[0, PELVIS, :2], floor_height), source.joints[:, HIPS].mean(1)
     joints = posed_points(rest_points, turns, np.zeros(3))[:, :JOINTS]
     joints += (start + (hips - start) * scale - joints[:, HIPS].mean(1))[:, None]
     return replace(source, joints=joints, turns=turns, soles=soles)
@@ -48,13 +46,13 @@ def copy_pose(
 
 def keep_contacts(figure: Figure, source: Figure, floor_height: float) -> Figure:
     """Bend the legs of a `copy_pose` so that its feet meet the floor, and stay there, as the source's do."""
-    spans = [_replanted(figure[rows], source[rows], floor_height) for rows in source.spans()]
+    spans = [_with_contacts(figure[rows], source[rows], floor_height) for rows in source.spans()]
     joints, turns = np.concatenate([s.joints for s in spans]), np.concatenate([s.turns for s in spans])
     contacts = np.concatenate([np.asarray(span.contacts) for span in spans])
     return replace(figure, joints=joints, turns=turns, contacts=contacts)
 
 
-def _replanted(figure: Figure, source: Figure, floor_height: float) -> Figure:
+def _with_contacts(figure: Figure, source: Figure, floor_height: float) -> Figure:
     contacts = planted(source, Plane.level(floor_height))
     scale, stance = figure.leg_length / source.leg_length, contacts[:, :2] | contacts[:, 2:]
     shift = np.zeros((len(figure), 2, 3))
@@ -62,7 +60,7 @@ def _replanted(figure: Figure, source: Figure, floor_height: float) -> Figure:
     slips = np.diff(figure.contact_points - scale * source.contact_points, axis=0)[..., :2]
     slips = np.where((contacts[1:, 2:] & contacts[:-1, 2:])[..., None], slips[:, 2:], slips[:, :2])
     for side in range(2):
-        shift[:, side, :2] = _undoing(slips[:, side], stance[:, side])
+        shift[:, side, :2] = _slip_correction(slips[:, side], stance[:, side])
     own, theirs = (each.sole_points[..., 2].min(2) - floor_height for each in (figure, source))
     lift = scale * theirs - own
     nearness = (1 - theirs / (FREE_HEIGHT * source.leg_length)).clip(1e-3, 1)
@@ -77,7 +75,7 @@ def _replanted(figure: Figure, source: Figure, floor_height: float) -> Figure:
     return replace(posed, contacts=contacts.astype(float))
 
 
-def _undoing(slips: Floats, stance: Bools) -> Floats:
+def _slip_correction(slips: Floats, stance: Bools) -> Floats:
     """[T, 2] the least shift that takes slips [T - 1, 2] out of each stance, and goes evenly between them."""
     shift, rows = -np.cumsum(np.concatenate([np.zeros((1, 2)), slips]), 0), np.flatnonzero(stance)
     if not len(rows):
@@ -90,8 +88,8 @@ def _undoing(slips: Floats, stance: Bools) -> Floats:
 def with_limbs_of(figure: Figure, rest_points: Floats) -> Figure:
     """The figure with rotations that take limbs of these proportions to where its own hands and feet are."""
     joints, turns = figure.joints, figure.turns.copy()
-    rest = rest_points * norm(joints[0, 1] - joints[0, 2]) / norm(rest_points[1] - rest_points[2])
-    for (top, middle, end, _), hinge in zip(LEGS + ARMS, _HINGES, strict=True):
+    rest = rest_points * norm(np.subtract(*joints[0, HIPS])) / norm(np.subtract(*rest_points[HIPS]))
+    for (top, middle, end, _), hinge in zip(LEGS + ARMS, [*KNEE_HINGES, *ELBOW_HINGES], strict=True):
         upper, lower = (turns[:, a] @ (rest[b] - rest[a]) for a, b in ((top, middle), (middle, end)))
         goal = joints[:, end] - joints[:, top]
         off = norm(upper + lower - goal) > SAME_PLACE_M
@@ -105,8 +103,8 @@ def root_path(figure: Figure, floor_height: float) -> Floats:
     """[T, 4, 4] a frame that glides along the floor under the figure, with Z up and -Y ahead."""
     parts = []
     for rows in figure.spans():
-        left = figure.turns[rows, 0, :, 0]
-        path = np.column_stack([figure.joints[rows, 0, :2], left[:, :2]])
+        left = figure.turns[rows, PELVIS, :, 0]
+        path = np.column_stack([figure.joints[rows, PELVIS, :2], left[:, :2]])
         radius = figure[rows].frames(ROOT_SMOOTHING_S)
         padded = np.pad(path, ((radius, radius), (0, 0)), "reflect", reflect_type="odd")
         parts.append(blurred(padded, radius)[radius:-radius])

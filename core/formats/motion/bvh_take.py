@@ -7,12 +7,12 @@ import numpy as np
 from ...arrays import Floats, norm
 from ...body.kinematics import poses_from_turns
 from ...body.model import with_markers
-from ...body.skeleton import DEFAULT_REST, JOINTS, LEGS
+from ...body.skeleton import DEFAULT_REST, JOINTS, LEGS, PELVIS
 from ...geometry.rotations import rigid, rotate
 from ...retarget.bones import Bones
-from ...retarget.calibration import SAMPLE_FRAMES, humanoid_in_motion, with_flat_feet
 from ...retarget.humanoid import Humanoid, leg_length
 from ...retarget.mapping import find_mapping
+from ...retarget.rest_pose import SAMPLE_FRAMES, humanoid_in_motion, with_flat_feet
 from ...retarget.slots import mapping_fault
 from ...take import Take, Track
 from .bvh import Bvh, parse_bvh
@@ -38,14 +38,14 @@ def read_bvh(source: Source) -> Take:
     sample = replace(bvh, values=bvh.values[:: len(bvh.values) // SAMPLE_FRAMES + 1])
     bones, humanoid, up = _calibrate(source, sample)
     scale = _metres_per_unit(source, leg_length(humanoid.rest_points))
-    joints, turns = humanoid.posed(_moves(bvh, bones, humanoid.bones))
+    joints, turns = humanoid.posed(_from_rest(bvh, bones, humanoid.bones))
     if start := _frames_of_reference_pose(turns, rate):
         joints, turns = joints[start:], turns[start:]
         source.notes.append(
             f"The motion starts at frame {start + 1}: the reference pose before it was left out."
         )
     rest = _with_sloping_feet(humanoid.rest_points * scale)
-    track = Track(0, rest, np.arange(len(turns)) / rate, poses_from_turns(turns), joints[:, 0] * scale)
+    track = Track(0, rest, np.arange(len(turns)) / rate, poses_from_turns(turns), joints[:, PELVIS] * scale)
     return source.take([track], up)
 
 
@@ -61,13 +61,13 @@ def _calibrate(source: Source, bvh: Bvh) -> tuple[Bones, Humanoid, str]:
     bones = Bones(names, parents, heads, tails)
     if fault := mapping_fault(mapping := find_mapping(bones), names):
         raise source.error(fault, "Choose a file with a two-legged, two-armed skeleton")
-    moves = _moves(bvh, bones, list(range(len(names))))
-    humanoid = humanoid_in_motion(bones, mapping, str(source.path), moves)
-    up = source.up_axis("y", humanoid.posed(moves[:, humanoid.bones])[1])
-    return bones, with_flat_feet(humanoid, moves, UPRIGHT[up][2]), up
+    T_world_rest = _from_rest(bvh, bones, list(range(len(names))))
+    humanoid = humanoid_in_motion(bones, mapping, str(source.path), T_world_rest)
+    up = source.up_axis("y", humanoid.posed(T_world_rest[:, humanoid.bones])[1])
+    return bones, with_flat_feet(humanoid, T_world_rest, UPRIGHT[up][2]), up
 
 
-def _moves(bvh: Bvh, bones: Bones, indices: list[int]) -> Floats:
+def _from_rest(bvh: Bvh, bones: Bones, indices: list[int]) -> Floats:
     """[T, J, 4, 4] how far these joints have moved from the zero pose."""
     rotations, positions = bvh.posed(indices)
     return rigid(rotations, positions - rotate(rotations, bones.heads[indices]))

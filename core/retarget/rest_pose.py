@@ -1,6 +1,6 @@
-"""Learning from a skeleton's motion what its rest pose does not tell.
+"""Estimating a skeleton's T-pose from its motion, for files whose rest pose is not a person standing.
 
-`moves` [T, B, 4, 4] take each bone from its rest, in the rig, to where it is in the world.
+`T_world_rest` [T, B, 4, 4] take each bone from its rest, in the rig, to where it is in the world.
 """
 
 from dataclasses import replace
@@ -10,27 +10,36 @@ from scipy.spatial.transform import Rotation
 
 from ..arrays import Floats, unit
 from ..body.model import with_markers
-from ..body.skeleton import JOINT_NAMES, JOINTS, LEGS
+from ..body.skeleton import ANKLES, HEAD, HIPS, JOINTS, LEGS, NECK, PELVIS, SHOULDERS, SPINE, WRISTS
 from ..geometry.rotations import rigid, transform
 from .bones import Bones
-from .humanoid import UPRIGHT_RAD, Humanoid, frame_turn, humanoid_of, leg_length, rotations_of, t_posed
+from .humanoid import (
+    UPRIGHT_RAD,
+    Humanoid,
+    frame_turn,
+    humanoid_of,
+    leg_length,
+    rotations_of,
+    t_posed,
+    trunk_axis,
+)
 from .slots import Mapping
 
-# So many frames are enough.
+# The most frames that an estimate looks at.
 SAMPLE_FRAMES = 500
 # Feet that stand this near to their rest pose were flat at rest.
 FLAT_RAD = np.radians(6)
-_TRUNK = [JOINT_NAMES.index(name) for name in ("pelvis", "spine1", "spine2", "spine3", "neck", "head")]
+_TRUNK = [PELVIS, *SPINE, NECK, HEAD]
 
 
-def humanoid_in_motion(bones: Bones, mapping: Mapping, source: str, moves: Floats) -> Humanoid:
-    """As `humanoid_of`, also for a rest pose that is a heap of bones, each along an axis. The mean pose,
-    which is a person, then stands in for it."""
+def humanoid_in_motion(bones: Bones, mapping: Mapping, source: str, T_world_rest: Floats) -> Humanoid:
+    """As `humanoid_of`, also for a rest pose in which every bone points along the same axis. The mean pose
+    of the motion is then used in its place."""
     humanoid = humanoid_of(bones, mapping, source)
     if stands(humanoid.joints):
         return humanoid
-    mean, rotations = np.tile(np.eye(4), (len(bones.names), 1, 1)), rotations_of(moves)
-    above = bones.lineage(humanoid.bones[0])
+    mean, rotations = np.tile(np.eye(4), (len(bones.names), 1, 1)), rotations_of(T_world_rest)
+    above = bones.lineage(humanoid.bones[PELVIS])
     for bone, parent in enumerate(bones.parents):
         if parent >= 0 and bone not in above:
             local = rotations[:, parent].swapaxes(1, 2) @ rotations[:, bone]
@@ -50,14 +59,14 @@ def humanoid_in_motion(bones: Bones, mapping: Mapping, source: str, moves: Float
 
 def stands(joints: Floats) -> bool:
     """Whether legs point away from the trunk, and arms do not lie along it."""
-    up = unit(joints[16:18].mean(0) - joints[1:3].mean(0))
-    legs, arms = unit(joints[7:9] - joints[1:3]), unit(joints[20:22] - joints[16:18])
+    up = trunk_axis(joints)
+    legs, arms = unit(joints[ANKLES] - joints[HIPS]), unit(joints[WRISTS] - joints[SHOULDERS])
     return bool((legs @ up).max() < -0.8 and (arms @ up).max() < 0.5)
 
 
-def with_flat_feet(humanoid: Humanoid, moves: Floats, up: Floats) -> Humanoid:
+def with_flat_feet(humanoid: Humanoid, T_world_rest: Floats, up: Floats) -> Humanoid:
     """The humanoid with each foot flat as it is in the frames where it is stood on and lowest."""
-    world, world_turns = humanoid.posed(moves[:, humanoid.bones])
+    world, world_turns = humanoid.posed(T_world_rest[:, humanoid.bones])
     joints, turns, rest = humanoid.joints.copy(), humanoid.turns.copy(), humanoid.rest_points[:JOINTS].copy()
     size = leg_length(world[0])
     for hip, _, ankle, ball in LEGS:
