@@ -7,7 +7,7 @@ from ..errors import InputError
 from ..files import replacing
 from ..retarget.slots import SLOTS, Mapping
 from .limits import MAX_SETTINGS_BYTES
-from .text import read_text, reading
+from .text import Entry, read_text, reading
 
 VERSION = 1
 
@@ -21,9 +21,7 @@ def write_mapping(mapping: Mapping, path: Path) -> None:
 def read_mapping(path: Path) -> Mapping:
     with reading(path, "a bone mapping"):
         document = json.loads(read_text(path, MAX_SETTINGS_BYTES))
-        if document["version"] > VERSION:
-            cause = f"is in format version {document['version']}, and this release reads up to {VERSION}"
-            raise InputError(path, cause, "Update LAMP Mocap")
+        Entry(document, path).check_version(VERSION)
         for slot, name in document["bones"].items():
             if slot not in SLOTS or not isinstance(name, str | None):
                 remedy = f"Give a bone's name in quotes for any of {', '.join(SLOTS)}"

@@ -1,7 +1,6 @@
 """The result file: a take as one .npz. docs/result-format.md lists its keys."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,12 @@ from ..arrays import Floats, Ints
 from ..body.kinematics import rest_from_posed, turns_from_poses
 from ..body.skeleton import COCO, DEFAULT_REST, JOINTS, KEYPOINT_POINTS, KEYPOINTS, POINT_NAMES, POINT_PARENTS
 from ..capture import Camera, Detections, View
-from ..errors import InputError
 from ..files import note_input
 from ..geometry.lens import MODELS, Lens
 from ..geometry.trajectory import Trajectory
 from ..take import Take, Track
 from .npz import read_npz, write_npz
+from .text import Entry
 
 VERSION = 1
 _REMEDY = "Write it again with `lamp-mocap track`, or use `lamp-mocap convert` on another tool's motion"
@@ -84,69 +83,45 @@ def _relative(path: Path, folder: Path) -> str:
     return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
 
 
-@dataclass(frozen=True)
-class Checked:
-    """An archive whose arrays are handed out only if they have the expected type and shape."""
+def _text(file: Entry, key: str, default: str) -> str:
+    return str(file.array(key, kinds="U")) if key in file else default
 
-    arrays: dict[str, Any]
-    path: Path
-    remedy: str = _REMEDY
 
-    def error(self, cause: str) -> InputError:
-        return InputError(self.path, cause, self.remedy)
-
-    def get(self, key: str, *shape: int, kinds: str = "fiu", finite: bool = True) -> NDArray[Any]:
-        """The array `key`; -1 in `shape` is any length, and `kinds` are NumPy's letters for types."""
-        if key not in self.arrays:
-            raise self.error(f"has no `{key}`")
-        array = np.asarray(self.arrays[key])
-        if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):
-            raise self.error(f"`{key}` has shape {array.shape}, not {str(shape).replace('-1', 'N')}")
-        if array.dtype.kind not in kinds:
-            raise self.error(f"`{key}` holds the wrong type of value ({array.dtype})")
-        if finite and array.dtype.kind == "f" and not np.isfinite(array).all():
-            raise self.error(f"`{key}` holds NaN or infinity")
-        return array
-
-    def text(self, key: str, default: str) -> str:
-        return str(self.get(key, kinds="U")) if key in self.arrays else default
-
-    def texts(self, key: str) -> tuple[str, ...]:
-        return tuple(self.get(key, -1, kinds="U").tolist()) if key in self.arrays else ()
+def _texts(file: Entry, key: str) -> tuple[str, ...]:
+    return tuple(file.array(key, -1, kinds="U").tolist()) if key in file else ()
 
 
 def take_from_arrays(arrays: dict[str, Any], path: Path) -> Take:
     """The take in the arrays of the result file at `path`."""
-    file = Checked(arrays, path)
-    if (version := int(file.get("version"))) > VERSION:
-        cause = f"is in format version {version}, and this release reads up to {VERSION}"
-        raise InputError(path, cause, "Update LAMP Mocap")
+    file = Entry(arrays, path, remedy=_REMEDY)
+    file.array("version")
+    file.check_version(VERSION)
     trajectories = {key: _read_trajectory(file, key) for key in arrays if key.startswith("trajectory/")}
-    cameras = [_read_view(file, *entry, trajectories) for entry in enumerate(file.texts("camera_names"))]
+    cameras = [_read_view(file, *entry, trajectories) for entry in enumerate(_texts(file, "camera_names"))]
     return Take(
-        name=file.text("name", path.stem),
+        name=_text(file, "name", path.stem),
         tracks=_read_tracks(file),
-        floor_height=float(file.get("floor_height")),
-        floor_source=file.text("floor_source", "given"),
+        floor_height=float(file.array("floor_height")),
+        floor_source=_text(file, "floor_source", "given"),
         views=tuple(view for view, _ in cameras),
         owners=tuple(owners for _, owners in cameras),
-        point_cloud=file.get("point_cloud", -1, 3) if "point_cloud" in arrays else None,
-        notes=file.texts("notes"),
+        point_cloud=file.array("point_cloud", -1, 3) if "point_cloud" in arrays else None,
+        notes=_texts(file, "notes"),
     )
 
 
-def _read_tracks(file: Checked) -> tuple[Track, ...]:
-    time = file.get("time", -1).astype(float)
+def _read_tracks(file: Entry) -> tuple[Track, ...]:
+    time = file.array("time", -1).astype(float)
     count = len(time)
-    person = file.get("person", count).astype(int)
-    poses, joints = file.get("poses", count, JOINTS, 3), file.get("joints", count, JOINTS, 3)
+    person = file.array("person", count).astype(int)
+    poses, joints = file.array("poses", count, JOINTS, 3), file.array("joints", count, JOINTS, 3)
     contacts = np.full((count, 4), np.nan)
-    if "contacts" in file.arrays:
-        contacts = file.get("contacts", count, 4, kinds="fiub", finite=False).astype(float)
+    if "contacts" in file:
+        contacts = file.array("contacts", count, 4, kinds="fiub", finite=False).astype(float)
     rests = {}
-    if "rest_points" in file.arrays:
-        people = file.get("people", -1).tolist()
-        rests = dict(zip(people, file.get("rest_points", len(people), len(POINT_NAMES), 3), strict=True))
+    if "rest_points" in file:
+        people = file.array("people", -1).tolist()
+        rests = dict(zip(people, file.array("rest_points", len(people), len(POINT_NAMES), 3), strict=True))
     tracks = []
     for who in np.unique(person).tolist():
         rows = np.flatnonzero(person == who)
@@ -156,7 +131,7 @@ def _read_tracks(file: Checked) -> tuple[Track, ...]:
         own = poses[rows].astype(float)
         if who not in rests:
             first = rows[0]
-            rests[who] = _measure_rest(own[0], joints[first], file.get("keypoints", count, COCO, 3)[first])
+            rests[who] = _measure_rest(own[0], joints[first], file.array("keypoints", count, COCO, 3)[first])
         judged = contacts[rows] if np.isfinite(contacts[rows]).all() else None
         tracks.append(Track(who, rests[who], time[rows], own, joints[rows, 0].astype(float), judged))
     return tuple(tracks)
@@ -174,22 +149,20 @@ def _measure_rest(pose_rotvecs: Floats, joints: Floats, keypoints: Floats) -> Fl
     return rest
 
 
-def _read_trajectory(file: Checked, key: str) -> Trajectory:
-    table = file.get(key, -1, 8).astype(float)
+def _read_trajectory(file: Entry, key: str) -> Trajectory:
+    table = file.array(key, -1, 8).astype(float)
     if not len(table) or (np.diff(table[:, 0]) <= 0).any() or not table[:, 4:].any(1).all():
         raise file.error(f"`{key}` is empty, out of order or holds a zero quaternion")
     return Trajectory(table[:, 0], table[:, 1:4], table[:, 4:])
 
 
-def _read_view(
-    file: Checked, index: int, name: str, trajectories: dict[str, Trajectory]
-) -> tuple[View, Ints]:
+def _read_view(file: Entry, index: int, name: str, trajectories: dict[str, Trajectory]) -> tuple[View, Ints]:
     at = f"camera/{index}/"
-    model, distortion = file.text(at + "model", ""), tuple(file.get(at + "distortion", -1).tolist())
-    size, focal, center = (tuple(file.get(at + key, 2).tolist()) for key in ("size", "focal", "center"))
+    model, distortion = _text(file, at + "model", ""), tuple(file.array(at + "distortion", -1).tolist())
+    size, focal, center = (tuple(file.array(at + key, 2).tolist()) for key in ("size", "focal", "center"))
     if model not in MODELS or len(distortion) > len(MODELS[model]) or min(*size, *focal) <= 0:
         raise file.error(f"camera {name!r} has no valid lens")
-    rig, video = int(file.get(at + "trajectory")), file.text(at + "video", "")
+    rig, video = int(file.array(at + "trajectory")), _text(file, at + "video", "")
     if video:
         note_input(file.path.parent / video)
     if rig >= 0 and f"trajectory/{rig}" not in trajectories:
@@ -197,12 +170,12 @@ def _read_view(
     camera = Camera(
         name,
         Lens(model, size, focal, center, distortion),
-        file.get(at + "T_rig_cam", 4, 4).astype(float),
+        file.array(at + "T_rig_cam", 4, 4).astype(float),
         trajectories.get(f"trajectory/{rig}"),
         (file.path.parent / video).resolve() if video else None,
-        float(file.get(at + "time_offset")),
-        float(file.get(at + "frame_rate")),
+        float(file.array(at + "time_offset")),
+        float(file.array(at + "frame_rate")),
     )
-    time = file.get(at + "time", -1).astype(float)
-    detections = Detections(time, file.get(at + "keypoints", len(time), KEYPOINTS, 3))
-    return View(camera, detections), file.get(at + "person", len(time), kinds="i")
+    time = file.array(at + "time", -1).astype(float)
+    detections = Detections(time, file.array(at + "keypoints", len(time), KEYPOINTS, 3))
+    return View(camera, detections), file.array(at + "person", len(time), kinds="i")

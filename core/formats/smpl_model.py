@@ -8,7 +8,7 @@ from ..body.model import BodyModel
 from ..body.skeleton import HANDS, JOINTS, PARENTS, WRISTS
 from .npz import read_npz
 from .pickles import read_pickle
-from .result import Checked
+from .text import Entry
 
 _KEYS = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table", "f")
 # By the count of vertices: the family, and the vertices of the nose, the eyes and the ears.
@@ -24,13 +24,13 @@ def read_body(path: Path, correctives: bool = False) -> BodyModel:
     """Fingers, jaw and eyes are folded into the hands and the head, and stay at rest."""
     arrays = read_npz(path, _KEYS.__contains__) if path.suffix.lower() == ".npz" else read_pickle(path)
     remedy = "Choose an SMPL, SMPL-H or SMPL-X model as downloaded: a .pkl or an .npz file"
-    file = Checked(arrays if isinstance(arrays, dict) else {}, path, remedy)
-    template, tree = file.get("v_template", -1, 3).astype(float), file.get("kintree_table", 2, -1)
+    file = Entry(arrays if isinstance(arrays, dict) else {}, path, remedy=remedy)
+    template, tree = file.array("v_template", -1, 3).astype(float), file.array("kintree_table", 2, -1)
     vertices, joints, parents = len(template), tree.shape[1], tree[0].astype(int).tolist()
     if vertices not in _MESHES or joints not in _HANDS:
         raise file.error(f"has {vertices} vertices and {joints} joints, as no body of the SMPL family has")
     is_ordered = all(0 <= parent < joint for joint, parent in enumerate(parents) if joint)
-    faces = file.get("f", -1, 3, kinds="iu").astype(np.int32)
+    faces = file.array("f", -1, 3, kinds="iu").astype(np.int32)
     if not is_ordered or tuple(parents[1:BODY_JOINTS]) != PARENTS[1:BODY_JOINTS]:
         raise file.error("has another tree of joints than SMPL's")
     if not (faces.size and 0 <= faces.min() <= faces.max() < vertices):
@@ -43,9 +43,9 @@ def read_body(path: Path, correctives: bool = False) -> BodyModel:
     if correctives:
         pose_directions = np.zeros((vertices, 3, 9 * (JOINTS - 1)), np.float32)
         shared = 9 * ((JOINTS if joints == JOINTS else BODY_JOINTS) - 1)
-        pose_directions[..., :shared] = file.get("posedirs", vertices, 3, 9 * (joints - 1))[..., :shared]
+        pose_directions[..., :shared] = file.array("posedirs", vertices, 3, 9 * (joints - 1))[..., :shared]
     family, face_vertices = _MESHES[vertices]
-    directions = file.get("shapedirs", vertices, 3, -1)
+    directions = file.array("shapedirs", vertices, 3, -1)
     betas = (
         10 if family == "SMPL-X" and directions.shape[2] == 20 else MAX_BETAS
     )  # 1.0's last are expressions
@@ -53,8 +53,8 @@ def read_body(path: Path, correctives: bool = False) -> BodyModel:
         family,
         template,
         directions[..., :betas].astype(float),
-        file.get("J_regressor", joints, vertices)[[*range(BODY_JOINTS), *_HANDS[joints]]].astype(float),
-        file.get("weights", vertices, joints) @ np.eye(JOINTS)[merged_into],
+        file.array("J_regressor", joints, vertices)[[*range(BODY_JOINTS), *_HANDS[joints]]].astype(float),
+        file.array("weights", vertices, joints) @ np.eye(JOINTS)[merged_into],
         faces,
         np.array(face_vertices),
         pose_directions=pose_directions,

@@ -5,11 +5,12 @@ import tomllib
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats
 from ..errors import InputError
@@ -62,21 +63,23 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Entry:
-    """A table of settings in a file, whose values are handed out only if they have the expected form."""
+    """Named values in a file, which are handed out only if they have the expected type and shape."""
 
     values: Mapping[str, Any]
     path: Path
     label: str = ""  # such as "camera 'left'"
+    remedy: str = "Correct the file, or export it again"
+    limit: float = MAX_MAGNITUDE  # larger numbers count as infinite
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
 
-    def error(self, cause: str, remedy: str = "Correct the file, or export it again") -> InputError:
-        return InputError(self.path, f"{self.label}: {cause}" if self.label else cause, remedy)
+    def error(self, cause: str, remedy: str = "") -> InputError:
+        return InputError(self.path, f"{self.label}: {cause}" if self.label else cause, remedy or self.remedy)
 
     def get(self, key: str) -> Any:
-        if key not in self.values:
-            raise self.error(f"`{key}` is missing", "Add it, or export the file again")
+        if self.values.get(key) is None:
+            raise self.error(f"has no `{key}`")
         return self.values[key]
 
     def text(self, key: str) -> str:
@@ -84,16 +87,30 @@ class Entry:
             raise self.error(f"`{key}` must be text in quotes")
         return value
 
+    def array(self, key: str, *shape: int, kinds: str = "fiu", finite: bool = True) -> NDArray[Any]:
+        """The array as stored. -1 in `shape` is any length, and `kinds` are NumPy's letters for types."""
+        array = np.asarray(self.get(key))
+        if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):
+            raise self.error(f"`{key}` has shape {array.shape}, not {str(shape).replace('-1', 'N')}")
+        if array.dtype.kind not in kinds:
+            raise self.error(f"`{key}` holds the wrong type of value ({array.dtype})")
+        if finite and array.dtype.kind == "f" and not (abs(array) < self.limit).all():
+            raise self.error(f"`{key}` holds NaN or infinity")
+        return array
+
     def numbers(self, key: str, *shape: int) -> Floats:
-        """Finite numbers in the given shape, however they are nested; -1 is any length."""
+        """The same for numbers that may be spelt as text, and nested in any way."""
         try:
             array = np.array(self.get(key), float).reshape(shape)
         except (ValueError, TypeError, OverflowError):
             form = " by ".join(map(str, shape)).replace("-1", "a list of")
             raise self.error(f"`{key}` must be {f'{form} numbers' if shape else 'a number'}") from None
-        if not (abs(array) < MAX_MAGNITUDE).all():
-            raise self.error(f"`{key}` holds NaN or infinity")
-        return array
+        return replace(self, values={key: array}).array(key, *shape)
 
     def number(self, key: str, default: float | None = None) -> float:
         return default if default is not None and key not in self else float(self.numbers(key))
+
+    def check_version(self, newest: int) -> None:
+        if (version := self.number("version", newest)) > newest:
+            cause = f"is in format version {version:g}, and this release reads up to {newest}"
+            raise self.error(cause, "Update LAMP Mocap")

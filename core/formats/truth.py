@@ -10,7 +10,8 @@ from ..analysis.positions import Positions
 from ..body.skeleton import COCO, JOINTS
 from ..take import Take
 from .npz import read_npz
-from .result import VERSION, Checked, read_result
+from .result import VERSION, read_result
+from .text import Entry
 
 MAX_PEOPLE, MAX_COORDINATE_M = 5000, 1e8
 _KEYS = {"version", "time", "person", "joints", "keypoints", "floor_height", "visible", "partial"}
@@ -40,12 +41,10 @@ def read_run(path: Path) -> tuple[Positions, Take | None]:
 
 
 def positions_from_arrays(arrays: dict[str, Any], path: Path) -> Positions:
-    file = Checked(arrays, path, _REMEDY)
-    if "version" in arrays and (version := int(file.get("version"))) > VERSION:
-        cause = f"is in format version {version}, and this release reads up to {VERSION}"
-        raise Checked(arrays, path, "Update LAMP Mocap").error(cause)
-    time = file.get("time", -1).astype(float)
-    person = file.get("person", len(time)).astype(int)
+    file = Entry(arrays, path, remedy=_REMEDY)
+    file.check_version(VERSION)
+    time = file.array("time", -1).astype(float)
+    person = file.array("person", len(time)).astype(int)
     if (people := len(np.unique(person))) > MAX_PEOPLE:
         raise file.error(f"`person` has {people:,} different ids, and the limit is {MAX_PEOPLE:,}")
     order = np.lexsort((time, person))
@@ -56,7 +55,7 @@ def positions_from_arrays(arrays: dict[str, Any], path: Path) -> Positions:
     def points(key: str, count: int) -> Any:
         if key not in arrays:
             return None
-        values = file.get(key, len(time), count, 3, finite=False)[order].astype(float, copy=False)
+        values = file.array(key, len(time), count, 3, finite=False)[order].astype(float, copy=False)
         values[~np.isfinite(values).all(-1)] = np.nan
         if (abs(values) > MAX_COORDINATE_M).any():
             raise file.error(f"`{key}` holds values over {MAX_COORDINATE_M:.0e} m; unlabelled points are NaN")
@@ -71,9 +70,9 @@ def positions_from_arrays(arrays: dict[str, Any], path: Path) -> Positions:
         person,
         joints,
         keypoints,
-        float(file.get("floor_height")) if "floor_height" in arrays else None,
-        file.get("visible", len(time), kinds="biuf")[order] > 0 if "visible" in arrays else None,
-        "partial" in arrays and bool(file.get("partial", kinds="biu")),
+        float(file.array("floor_height")) if "floor_height" in arrays else None,
+        file.array("visible", len(time), kinds="biuf")[order] > 0 if "visible" in arrays else None,
+        "partial" in arrays and bool(file.array("partial", kinds="biu")),
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import InputError
 from ..files import replacing
+from ..formats.text import Entry
 from .recipe import Recipe
 
 VERSION = 1
@@ -29,9 +30,7 @@ class Dataset:
         path = folder / "recipe.json"
         try:
             saved = json.loads(path.read_bytes())
-            if (version := saved["version"]) > VERSION:
-                cause = f"is in format version {version}, and this release reads up to {VERSION}"
-                raise InputError(path, cause, "Update LAMP Mocap")
+            Entry(saved, path).check_version(VERSION)
             recipe = Recipe.of(saved["recipe"])
             return cls(
                 folder, recipe, tuple(map(str, saved["cameras"])), int(saved["frames"]), saved["digest"]

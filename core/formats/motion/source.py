@@ -17,6 +17,7 @@ from ...geometry.trajectory import Trajectory
 from ...quality.floor import estimate_floor
 from ...take import Take, Track
 from ..limits import check_limit
+from ..text import Entry
 
 MAX_FRAMES = 1_000_000  # of all people together: over two hours at 120 Hz
 MAX_PEOPLE = 1000
@@ -27,6 +28,7 @@ MAX_VALUE = 1e9
 SAME_FLOOR_M = 0.005
 # R_world_file for the axis that is up in a file.
 UPRIGHT = {"z": np.eye(3), "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])}
+_REMEDY = "Export it again from the tool that made it"
 
 
 @dataclass(frozen=True)
@@ -39,27 +41,16 @@ class Source:
     up: str | None = None  # a key of UPRIGHT
     notes: list[str] = field(default_factory=list)
 
-    def error(self, cause: str, remedy: str = "Export it again from the tool that made it") -> InputError:
+    def error(self, cause: str, remedy: str = _REMEDY) -> InputError:
         return InputError(self.path, cause, remedy)
 
     def numbers(self, values: Mapping[Any, Any], key: str, *shape: int) -> Floats:
         """`values[key]` in the given shape, however it is nested. A first length of -1 counts frames."""
-        if values.get(key) is None:
-            raise self.error(f"has no `{key}`")
-        array = np.asarray(values[key])
-        rows = len(array) if array.ndim else 1
-        if array.dtype.kind not in "fiub" or not array.size:
+        entry = Entry(values, self.path, remedy=_REMEDY, limit=MAX_VALUE)
+        if not (array := np.asarray(entry.get(key))).size:
             raise self.error(f"`{key}` holds no numbers")
-        check_limit(self.path, rows, MAX_FRAMES, "frames")
-        try:
-            array = array.reshape([rows, *shape[1:]] if shape[:1] == (-1,) else shape).astype(float)
-        except ValueError:
-            raise self.error(
-                f"`{key}` has shape {array.shape}, not {str(shape).replace('-1', 'N')}"
-            ) from None
-        if not (abs(array) < MAX_VALUE).all():
-            raise self.error(f"`{key}` holds NaN or infinity")
-        return array
+        check_limit(self.path, rows := len(array) if array.ndim else 1, MAX_FRAMES, "frames")
+        return entry.numbers(key, *((rows, *shape[1:]) if shape[:1] == (-1,) else shape))
 
     def rate(self, stated: float | None, usual: float = 30.0) -> float:
         """Frames a second: the file's, or else the user's, or else what is `usual` for its kind."""
