@@ -13,9 +13,9 @@ from bpy.types import Collection, Context, Scene
 from ...core.analysis.diagnosis import Finding
 from ...core.analysis.inspection import Inspection
 from ...core.analysis.matching import WITHIN_M, compare
-from ...core.analysis.metrics import METRICS
+from ...core.analysis.metrics import METRICS, figure
 from ...core.analysis.positions import Positions
-from ...core.analysis.runs import Run, figure
+from ...core.analysis.runs import Run
 from ...core.errors import InputError
 from ...core.formats.result import write_result
 from ...core.formats.truth import positions_arrays, positions_from_arrays

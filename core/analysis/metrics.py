@@ -9,9 +9,9 @@ from scipy.optimize import linear_sum_assignment
 from ..arrays import Bools, Floats, Ints, norm
 from ..body.skeleton import ANKLE_KEYPOINTS, COCO, CONTACT_JOINTS, JOINTS
 from ..geometry.timing import lerp
-from ..take import GAP_STEPS
-from .matching import Comparison
-from .positions import LIMB_BONES, known_mean, root_of
+from ..take import GAP_STEPS, Take
+from .matching import Comparison, compare
+from .positions import LIMB_BONES, Positions, known_mean, root_of
 
 PAPERS_HZ = 30  # "a frame" in the papers' units
 CHUNK_FRAMES = 100
@@ -101,6 +101,12 @@ def pooled(evaluations: Iterable[Evaluation]) -> dict[str, float | None]:
     return {key: _value(key, [table[key] for table in tables if key in table]) for key in METRICS}
 
 
+def figure(value: float | None) -> str:
+    if value is None or np.isnan(value):
+        return "-"
+    return str(value) if isinstance(value, int) else f"{value:.{2 if abs(value) < 10 else 1}f}"
+
+
 def _value(key: str, parts: list[Samples]) -> float | None:
     total, weight = sum(float(p.sum.sum()) for p in parts), sum(float(p.weight.sum()) for p in parts)
     if not weight:
@@ -108,7 +114,16 @@ def _value(key: str, parts: list[Samples]) -> float | None:
     return round(total) if key in COUNTS else total / weight
 
 
-def evaluate(comparison: Comparison) -> Evaluation:
+def evaluate(result: Take | Positions | Comparison, truth: Take | Positions | None = None) -> Evaluation:
+    """The metrics of a result against its truth, or of a comparison that `matching.compare` made."""
+    if isinstance(result, Comparison) == (truth is not None):
+        raise TypeError("evaluate takes a result and its truth, or else a Comparison alone")
+    if isinstance(result, Comparison):
+        comparison = result
+    else:
+        ours, theirs = (Positions.of(one) if isinstance(one, Take) else one for one in (result, truth))
+        assert theirs is not None
+        comparison = compare(ours, theirs)
     found, true = comparison.found, comparison.true
     errors = comparison.errors_m
     first_two, whole = _chunk_errors(comparison)

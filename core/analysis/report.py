@@ -6,6 +6,7 @@ from dataclasses import replace
 from html import escape
 from pathlib import Path
 from string import Template
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -17,12 +18,11 @@ from ..geometry.lens import Lens
 from ..geometry.rotations import look_along, rigid
 from ..take import Take
 from .diagnosis import Finding, diagnose
-from .metrics import METRICS
+from .metrics import METRICS, Evaluation, figure
 from .overlay import Overlay
 from .plots import css_color, time_plot
 from .positions import POINT_SETS, known_mean
 from .residuals import ResidualStats, by_camera, by_keypoint, residuals_of
-from .runs import Run, figure, table_rows
 
 PLOTS = ("w_mpjpe_mm", "mpjpe_mm", "jitter_mm_per_frame", "foot_slip_cm_s", "sole_penetration_mm")
 BY_PERSON = ("w_mpjpe_mm", "mpjpe_mm", "pa_mpjpe_mm", "pck_percent", "recall_percent", "identity_switches")
@@ -36,12 +36,25 @@ _LEGEND = (
 )
 
 
-def as_html(runs: Sequence[Run]) -> str:
+class Reported(Protocol):
+    """What the report needs of a `runs.Run`."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def evaluation(self) -> Evaluation: ...
+    @property
+    def take(self) -> Take | None: ...
+    def notes(self) -> list[str]: ...
+
+
+def as_html(runs: Sequence[Reported], rows: Sequence[tuple[str, dict[str, float | None]]]) -> str:
+    """`rows` are the names and metrics of the table at the top."""
     title = runs[0].name if len(runs) == 1 else f"{len(runs)} results"
     sections = [_run_section(run, alone=len(runs) == 1) for run in runs]
     page = Template(Path(__file__).with_suffix(".html").read_text("utf-8"))
     return page.substitute(
-        title=escape(f"Evaluation of {title}"), body="\n".join([_metrics(runs), *sections])
+        title=escape(f"Evaluation of {title}"), body="\n".join([_metrics(rows), *sections])
     )
 
 
@@ -60,9 +73,8 @@ def _heading(key: str) -> str:
     return f"{METRICS[key].label}, {METRICS[key].unit}".removesuffix(", ")
 
 
-def _metrics(runs: Sequence[Run]) -> str:
-    rows = table_rows(runs)
-    if len(runs) > 1:
+def _metrics(rows: Sequence[tuple[str, dict[str, float | None]]]) -> str:
+    if len(rows) > 1:
         tables = []
         for first in range(0, len(METRICS), COLUMNS):
             keys = list(METRICS)[first : first + COLUMNS]
@@ -76,7 +88,7 @@ def _metrics(runs: Sequence[Run]) -> str:
     return _table(["Metric", "Value", "Unit", "Meaning"], lines, words=(2, 3))
 
 
-def _run_section(run: Run, alone: bool) -> str:
+def _run_section(run: Reported, alone: bool) -> str:
     evaluation, comparison = run.evaluation, run.evaluation.comparison
     take = run.take or Take(run.name, (), comparison.result.floor_height or 0.0)
     findings = diagnose(take, comparison, LISTED)
@@ -102,12 +114,12 @@ def _run_section(run: Run, alone: bool) -> str:
     return "\n".join(parts)
 
 
-def _tracks_of(run: Run, rows: slice) -> str:
+def _tracks_of(run: Reported, rows: slice) -> str:
     comparison = run.evaluation.comparison
     return ", ".join(map(str, np.unique(comparison.track[rows][comparison.matched[rows]]))) or "-"
 
 
-def _plots(run: Run, findings: Sequence[Finding], keys: Sequence[str]) -> Iterable[str]:
+def _plots(run: Reported, findings: Sequence[Finding], keys: Sequence[str]) -> Iterable[str]:
     comparison = run.evaluation.comparison
     tracks = np.unique(comparison.track[comparison.matched]).tolist()
     swatches = (f'<span style="color:{css_color(who)}">■</span> person {who}' for who in tracks)
@@ -125,7 +137,7 @@ def _plots(run: Run, findings: Sequence[Finding], keys: Sequence[str]) -> Iterab
             yield f"<figure><figcaption>{_heading(key)}</figcaption>{plot}</figure>"
 
 
-def _pictures(run: Run, take: Take, findings: Sequence[Finding]) -> Iterable[str]:
+def _pictures(run: Reported, take: Take, findings: Sequence[Finding]) -> Iterable[str]:
     comparison = run.evaluation.comparison
     ghosts = [(comparison.truth, GHOST), *[(comparison.result, display_color(0))] * (run.take is None)]
     overlay = Overlay(take, ghosts)
@@ -153,7 +165,7 @@ def _side_views(place: Floats) -> tuple[View, ...]:
     )
 
 
-def _breakdowns(run: Run, take: Take) -> str:
+def _breakdowns(run: Reported, take: Take) -> str:
     def residual_table(title: str, rows: list[ResidualStats]) -> str:
         numbers = ((row.name, row.median_px, row.median_mm, row.rejected_percent) for row in rows)
         lines = [[name, *map(figure, values)] for name, *values in numbers]

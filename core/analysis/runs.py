@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..files import replacing
 from ..names import natural_order
 from ..take import Take
-from .metrics import METRICS, Evaluation, pooled
+from .metrics import METRICS, Evaluation, figure, pooled
 
 POOLED = "all"
 
@@ -79,21 +79,15 @@ def as_json(runs: Sequence[Run], as_folder: bool) -> dict[str, Any]:
     return pooled(run.evaluation for run in runs) | {"results": entries} if as_folder else entries[0]
 
 
-def table_rows(runs: Sequence[Run]) -> list[tuple[str, dict[str, float | None]]]:
+def _table_rows(runs: Sequence[Run]) -> list[tuple[str, dict[str, float | None]]]:
     """Each run's name and metrics, and the pooled ones if there are several."""
     rows = [(run.name, run.evaluation.metrics) for run in runs]
     return [*rows, (POOLED, pooled(run.evaluation for run in runs))] if len(runs) > 1 else rows
 
 
-def figure(value: float | None) -> str:
-    if value is None or np.isnan(value):
-        return "-"
-    return str(value) if isinstance(value, int) else f"{value:.{2 if abs(value) < 10 else 1}f}"
-
-
 def as_text(runs: Sequence[Run]) -> str:
     """A row for each metric and a column for each result, in blocks that fit a terminal."""
-    rows, lines = table_rows(runs), []
+    rows, lines = _table_rows(runs), []
     for first in range(0, len(rows), 7):
         columns = [(max(len(name), 7) + 2, name, values) for name, values in rows[first : first + 7]]
         lines.append(" " * 32 + "".join(name.rjust(width) for width, name, _ in columns))
@@ -116,7 +110,7 @@ def write_outputs(runs: Sequence[Run], csv_path: Path | None = None, report_path
     if report_path:
         from .report import as_html
 
-        outputs.append((report_path, as_html(runs)))
+        outputs.append((report_path, as_html(runs, _table_rows(runs))))
     with ExitStack() as files:
         for path, text in outputs:
             files.enter_context(replacing(path)).write_bytes(text.encode(errors="replace"))

@@ -31,13 +31,14 @@ _READERS: dict[str, Callable[[Source, dict[Any, Any]], Take]] = {
 
 
 def read_motion(
-    path: Path, body: BodyModel | None = None, fps: float | None = None, up: str | None = None
+    path: Path | str, body: BodyModel | None = None, fps: float | None = None, up: str | None = None
 ) -> Take:
     """The take in a file, upright and with its floor.
 
     With `body`, a licensed model of the file's family, people have their true shapes. `fps` is the rate of a
     file that states none, and `up` ("y" or "z") overrides the axis that is taken to be up.
     """
+    path = Path(path)
     source, suffix, data = Source(path, body, fps, up), path.suffix.lower(), None
     with reading(path, "motion that can be read"):
         path.stat()

@@ -22,12 +22,12 @@ VERSION = 1
 _REMEDY = "Write it again with `lamp-mocap track`, or use `lamp-mocap convert` on another tool's motion"
 
 
-def write_result(take: Take, path: Path) -> None:
-    write_npz(path, result_arrays(take, path.parent))
+def write_result(take: Take, path: Path | str) -> None:
+    write_npz(Path(path), result_arrays(take, Path(path).parent))
 
 
-def read_result(path: Path) -> Take:
-    return take_from_arrays(read_npz(path), path)
+def read_result(path: Path | str) -> Take:
+    return take_from_arrays(read_npz(Path(path)), Path(path))
 
 
 def result_arrays(take: Take, folder: Path) -> dict[str, Any]:

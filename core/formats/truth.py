@@ -18,8 +18,9 @@ _KEYS = {"version", "time", "person", "joints", "keypoints", "floor_height", "vi
 _REMEDY = "Save `time` (N), `person` (N), and `keypoints` (N, 17, 3) or `joints` (N, 24, 3) with numpy.savez"
 
 
-def read_positions(path: Path) -> Positions:
+def read_positions(path: Path | str) -> Positions:
     """The points in a truth file or a result, or in any motion that `lamp-mocap convert` reads."""
+    path = Path(path)
     if path.suffix.lower() == ".npz" and "time" in (arrays := read_npz(path, _KEYS.__contains__)):
         return positions_from_arrays(arrays, path)
     return read_run(path)[0]

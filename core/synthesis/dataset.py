@@ -42,7 +42,7 @@ TASK_IMAGES = {"draft": 800, "cycles": 40}
 
 def make_dataset(
     recipe: Recipe,
-    folder: Path,
+    folder: Path | str,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -53,7 +53,7 @@ def make_dataset(
     `announce` is told how much disk is needed, before anything is written.
     """
     progress("Reading", 0)
-    inputs = read_inputs(recipe)
+    folder, inputs = Path(folder), read_inputs(recipe)
     names = tuple(camera.name for camera in inputs.cameras)
     dataset = Dataset(folder.resolve(), recipe, names, len(inputs.time), _digest(recipe, inputs))
     if _is_started(dataset):
