@@ -9,8 +9,13 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("LAMP_MOCAP_SHARED", ROOT.parent / "shared"))
 
 
+def lacking(reason):
+    """Skip a test that lacks its data. CI has all of it, so there it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def shared(relative):
-    """The path of real test data, which is not part of the project. Skips the test if it is absent."""
+    """The path of real test data, which is not part of the project."""
     if not (SHARED / relative).exists():
-        pytest.skip(f"needs the real data {relative}: set LAMP_MOCAP_SHARED to its folder")
+        lacking(f"needs the real data {relative}: set LAMP_MOCAP_SHARED to its folder")
     return SHARED / relative

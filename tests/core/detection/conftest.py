@@ -2,7 +2,7 @@ import pytest
 
 from lamp_mocap.core.detection import weights
 from lamp_mocap.core.errors import InputError
-from support import ROOT
+from support import ROOT, lacking
 
 
 @pytest.fixture
@@ -11,9 +11,11 @@ def cache(tmp_path):
     try:
         finder, landmarks = weights.blazepose_files(ROOT / ".cache", online=True)
     except InputError as error:
-        pytest.skip(str(error))
+        if "could not be fetched" not in error.cause:  # a bad hash is never a reason to skip
+            raise
+        lacking(str(error))
     if landmarks.name != weights.HEAVY:
-        pytest.skip("needs BlazePose's heavy model, which is fetched with npm")
+        lacking("needs BlazePose's heavy model, which is fetched with npm")
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache/blazepose").symlink_to(finder.parent)
     return tmp_path / "cache"
