@@ -36,6 +36,8 @@ LIMBS = [(limb[k], limb[k + 1]) for limb in LEGS + ARMS for k in (0, 1)]
 MIN_HINGE_BEND_RAD = np.radians(20)
 # A rig that leans less than this from one of its own axes was built upright along it.
 UPRIGHT_RAD = np.radians(25)
+# The ball lies this share of the way from the ankle to the toes' tip, which is at least MIN_SOLE legs ahead.
+BALL_SHARE, MIN_SOLE = 0.69, 0.1
 _X, _Y, _Z = np.eye(3)
 _CARRIERS = [max(parent, 0) for parent in PARENTS]
 _DEFAULT_BONES = DEFAULT_REST[:JOINTS] - DEFAULT_REST[_CARRIERS]
@@ -101,16 +103,21 @@ def humanoid_of(bones: Bones, mapping: Mapping, source: str) -> Humanoid:
         turns[leg[:2]] = _limb_turns(body, joints[leg[:3]], -_Y, _X)
         upper, lower = _limb_turns(body, joints[arm[:3]], sign * _X, -sign * _Y)
         turns[arm] = upper, lower, lower, lower
-        toe = joints[leg[3]] if owners[leg[3]] == leg[3] else bones.tails[carriers[leg[2]]]
-        turns[leg[2:]] = _foot_turn(body, toe - joints[leg[2]], _DEFAULT_BONES[leg[3]])
+        ankle, ball = leg[2:]
+        tip = bones.tails[carriers[ball]]
+        if owners[ball] == ball:
+            joints[ball] = _ball(body, joints[ankle], joints[ball], tip, size)
+        toe = joints[ball] if owners[ball] == ball else tip
+        turns[leg[2:]] = _foot_turn(body, toe - joints[ankle], _DEFAULT_BONES[ball])
     _place_unmapped(joints, turns, owners, size / leg_length(DEFAULT_REST))
     return Humanoid(carriers, owners, joints, turns, t_posed(joints, turns))
 
 
 def t_posed(joints: Floats, turns: Floats) -> Floats:
-    """Rest points [35, 3] from joints [24, 3] in the pose of global rotations [24, 3, 3]."""
-    offsets = rotate(turns[_CARRIERS].swapaxes(1, 2), joints - joints[_CARRIERS])
-    return with_markers(ANCESTRY[:JOINTS, :JOINTS] @ offsets)
+    """Rest points [35, 3] from joints [..., 24, 3] in the pose of global rotations [..., 24, 3, 3]. Over
+    several poses, each bone is its mean."""
+    offsets = rotate(turns[..., _CARRIERS, :, :].swapaxes(-1, -2), joints - joints[..., _CARRIERS, :])
+    return with_markers(ANCESTRY[:JOINTS, :JOINTS] @ offsets.reshape(-1, JOINTS, 3).mean(0))
 
 
 def _body_frame(joints: Floats) -> Floats:
@@ -135,6 +142,14 @@ def _limb_turns(body: Floats, joints: Floats, along: Floats, hinge: Floats) -> t
     return turn, shortest_turn(upper, lower) @ turn
 
 
+def _ball(body: Floats, ankle: Floats, head: Floats, tail: Floats, leg: float) -> Floats:
+    """The head of the toes' bone, unless that bone starts under the ankle and so is the whole sole."""
+    head_ahead, tail_ahead = (np.array([head, tail]) - ankle) @ body[:, 2]
+    if tail_ahead < MIN_SOLE * leg or head_ahead > tail_ahead / 4:
+        return head
+    return head + (tail - head) * (BALL_SHARE * tail_ahead - head_ahead) / (tail_ahead - head_ahead)
+
+
 def _foot_turn(body: Floats, toe: Floats, our_toe: Floats) -> Floats:
     points_ahead = unit(toe) @ body[:, 2] > 0.3
     return frame_turn(body[:, 1], toe, _Y, our_toe) if points_ahead else body
@@ -143,9 +158,7 @@ def _foot_turn(body: Floats, toe: Floats, our_toe: Floats) -> Floats:
 def _place_unmapped(joints: Floats, turns: Floats, owners: list[int], scale: float) -> None:
     """Put each joint that has no bone where our skeleton would, between its neighbours that have."""
     hips = joints[HIPS].mean(0)
-    if (
-        norm(joints[PELVIS] - hips) > 0.25 * scale
-    ):  # the legs and the spine both hang from a root on the ground
+    if norm(joints[PELVIS] - hips) > 0.25 * scale:  # legs and spine hang from a root on the ground
         joints[PELVIS] = hips - turns[PELVIS] @ DEFAULT_REST[HIPS].mean(0) * scale
     for joint in (joint for joint in range(JOINTS) if owners[joint] != joint):
         parent = PARENTS[joint]

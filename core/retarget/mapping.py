@@ -2,33 +2,65 @@
 
 Only hands, feet and the head are looked for by name, since rigs agree on little else: "LeftLeg" is a shin in
 one and a thigh in the next. All other bones follow from the tree and from lengths, as these five do when
-their names say nothing.
+their names say nothing or mislead.
 """
 
 import re
+from graphlib import TopologicalSorter
 from itertools import combinations
 
 import numpy as np
 
-from ..arrays import cross, norm
+from ..arrays import cross, norm, unit
 from ..body.skeleton import JOINT_NAMES
 from .bones import Bones
-from .slots import ARM, LEG, ROOT, SIDES, Mapping
+from .slots import ARM, LEG, REQUIRED, ROOT, SIDES, Mapping
 
 _HAND, _FOOT, _HEAD = {"hand", "wrist"}, {"foot", "ankle"}, {"head"}
+_PELVIS, _TOES = {"pelvis", "hip", "hips"}, {"toe", "toes"}
 _TIPS = {"end", "tip", "nub", "leaf", "site"}
 # Bones that steer or smooth a limb and are no part of its chain of joints.
 _HELPERS = {"ik", "pole", "target", "twist", "roll", "tweak", "heel", "mch", "ctrl", "bendy", "share"} | _TIPS
 _SIDE_WORDS = {"left": "left", "l": "left", "lf": "left", "right": "right", "r": "right", "rt": "right"}
 _RUN_TOGETHER = re.compile(r"^(left|right|l|r)(hand|wrist|foot|ankle)$")
+# A bone continues one that points at it to within this.
+AIM_RAD = np.radians(3)
 
 
 def find_mapping(bones: Bones) -> Mapping:
     """As much of the mapping as can be found."""
     if set(JOINT_NAMES) <= set(bones.names):
         return {name: name for name in (ROOT, *JOINT_NAMES) if name in bones.names}
-    finder = _Finder(bones)
-    return {slot: bones.names[bone] for slot, bone in finder.slots().items()}
+    as_given = _Finder(bones)
+    if _is_whole(found := as_given.mapping(*as_given.limbs_by_name())):
+        return found
+    joined, ends = _with_detached_ends(bones)
+    finder = _Finder(joined)
+    others = (finder.mapping(*limbs) for limbs in (finder.limbs_by_name(), finder.limbs_by_shape(ends)))
+    return next(filter(_is_whole, others), found)
+
+
+def _is_whole(mapping: Mapping) -> bool:
+    return all(slot in mapping for slot in REQUIRED)
+
+
+def _with_detached_ends(bones: Bones) -> tuple[Bones, set[str]]:
+    """Rigs made for IK hang hands and feet from the trunk or the root. This gives the tree with each of them
+    under the forearm or the shin that points at it, and their names."""
+    names, parents, ends = bones.names, list(bones.parents), set()
+    for leaf in (bone for bone, below in enumerate(bones.children) if not below):
+        if len(line := bones.lineage(leaf)) < 3:
+            continue
+        ways, upper = bones.heads - bones.heads[leaf], norm(bones.heads[leaf] - bones.heads[line[-2]])
+        aimed = unit(ways) @ unit(bones.tails[leaf] - bones.heads[leaf]) > np.cos(AIM_RAD)
+        near = np.flatnonzero(aimed & (upper / 2 < norm(ways)) & (norm(ways) < 2 * upper)).tolist()
+        if loose := [bone for bone in near if bone not in line and parents[bone] in (-1, *line[:-2])]:
+            end = min(loose, key=lambda bone: bool(_words(names[bone]) & _HELPERS))
+            parents[end] = leaf
+            ends.add(names[end])
+    order = list(TopologicalSorter({bone: [up] for bone, up in enumerate(parents)}).static_order())[1:]
+    above = tuple(order.index(parents[bone]) if parents[bone] >= 0 else -1 for bone in order)
+    return Bones(tuple(names[bone] for bone in order), above, bones.heads[order], bones.tails[order]), ends
 
 
 def _words(name: str) -> set[str]:
@@ -55,10 +87,11 @@ class _Finder:
     def joints_between(self, ancestor: int, bone: int) -> list[int]:
         return [link for link in self.bones.between(ancestor, bone) if not self.words[link] & _HELPERS]
 
-    def slots(self) -> dict[str, int]:
-        feet, hands = ([self.named(words, side) for side in SIDES] for words in (_FOOT, _HAND))
-        if -1 in feet + hands:
-            feet, hands = self.limbs_by_shape(feet, hands)
+    def limbs_by_name(self) -> tuple[list[int], list[int]]:
+        """The feet and the hands, left first; -1 for one that is not found."""
+        return [self.named(_FOOT, side) for side in SIDES], [self.named(_HAND, side) for side in SIDES]
+
+    def mapping(self, feet: list[int], hands: list[int]) -> Mapping:
         found: dict[str, int] = {}
         pelvis = self.bones.fork(*(end for end in feet + hands if end >= 0)) if max(feet) >= 0 else -1
         chest = self.bones.fork(*hands)
@@ -73,10 +106,18 @@ class _Finder:
             if toes:
                 found[f"{side}_foot"] = self.ball(foot, toes)
         if pelvis >= 0:
+            pelvis = self.pelvis(pelvis, [found[slot] for slot in ("left_hip", "right_hip") if slot in found])
             found |= {"pelvis": pelvis} | self.trunk(pelvis, chest, hands)
             if (top := self.bones.lineage(pelvis)[0]) != pelvis:
                 found[ROOT] = top
-        return found
+        return {slot: self.bones.names[bone] for slot, bone in found.items()}
+
+    def pelvis(self, fork: int, thighs: list[int]) -> int:
+        """The fork of the legs and the arms, or its parent: 3ds Max hangs the thighs from the spine."""
+        if (above := self.bones.parents[fork]) < 0 or self.words[fork] & _PELVIS or not thighs:
+            return fork
+        own, parents = norm(self.bones.heads[[fork, above]] - self.bones.heads[thighs].mean(0))
+        return above if parents < own / 2 or (self.words[above] & _PELVIS and parents < 2 * own) else fork
 
     def named(self, words: set[str], side: str | None = None) -> int:
         """The bone with one of these words that is not under another such bone. If there are several, the
@@ -102,15 +143,20 @@ class _Finder:
                 return min(upper, lower) - abs(upper - lower) / 2
 
             best = max(combinations(chain, 2), key=evenness)
-            if evenness(chosen[:2]) < 0.7 * evenness(best):  # the last two are halves of one bone
+            links = [*chain[chain.index(best[0]) :], end]
+            are_straight = sum(map(self.span, links, links[1:])) < 1.01 * sum(
+                map(self.span, best, (best[1], end))
+            )
+            if are_straight and evenness(chosen[:2]) < 0.7 * evenness(best):  # each bone is cut into parts
                 chosen = (*best, end)
         return {f"{side}_{part}": bone for part, bone in zip(parts[::-1], chosen[::-1], strict=False)}
 
     def ball(self, foot: int, toes: list[int]) -> int:
         toe = max(toes, key=lambda toe: self.span(foot, toe) + self.branch_length[toe])
-        below = self.longest_child[toe]
-        is_midfoot = not self.words[toe] & {"toe", "toes", "ball"} and below >= 0
-        return below if is_midfoot and self.words[below] & {"toe", "toes"} else toe
+        if (below := self.longest_child[toe]) < 0 or self.words[toe] & {*_TOES, "ball"}:
+            return toe
+        is_at_heel = self.span(foot, toe) < self.span(toe, below) / 2 and not self.words[below] & _HELPERS
+        return below if is_at_heel or self.words[below] & _TOES else toe
 
     def trunk(self, pelvis: int, chest: int, hands: list[int]) -> dict[str, int]:
         if chest < 0:
@@ -146,8 +192,8 @@ class _Finder:
         branches = [self.longest_branch(bone)[:2] for bone in self.bones.children[chest] if bone not in arms]
         return max((line[-1] for line in branches), key=lambda bone: heads[bone] @ up, default=-1)
 
-    def limbs_by_shape(self, feet: list[int], hands: list[int]) -> tuple[list[int], list[int]]:
-        """Feet and hands as the ends of the two longest pairs of like branches; else those given."""
+    def limbs_by_shape(self, ends: set[str]) -> tuple[list[int], list[int]]:
+        """As `limbs_by_name`, from the two longest pairs of like branches. `ends` are known to end limbs."""
         pairs = []
         for fork, children in enumerate(self.bones.children):
             longest = sorted(children, key=lambda bone: -self.branch_length[bone])[:5]
@@ -155,10 +201,19 @@ class _Finder:
             for a, b in combinations(lines, 2):
                 if len(a) == len(b) and self.branch_length[a[0]] < 1.1 * self.branch_length[b[0]]:
                     pairs.append((self.branch_length[b[0]], len(self.bones.lineage(fork)), a, b))
-        pairs = sorted(pairs, reverse=True)[:2]
-        if len(pairs) < 2 or pairs[1][0] < 0.4 * pairs[0][0]:
-            return feet, hands
-        legs, arms = (list(map(self.limb_end, pair[2:])) for pair in sorted(pairs, key=lambda pair: pair[1]))
+        pairs.sort(reverse=True)
+        # Fingers are like branches too, but they hang from a limb.
+        pairs[1:] = [
+            pair
+            for pair in pairs[1:]
+            if {*pairs[0][2], *pairs[0][3]}.isdisjoint(self.bones.lineage(pair[2][0]))
+        ]
+        if len(pairs) < 2 or pairs[1][0] < 0.25 * pairs[0][0]:
+            return [-1, -1], [-1, -1]
+        legs, arms = (
+            [self.limb_end(line, ends) for line in pair[2:]]
+            for pair in sorted(pairs[:2], key=lambda pair: pair[1])
+        )
         heads = self.bones.heads
         up = heads[self.bones.fork(*arms)] - heads[legs].mean(0)
         toes = [
@@ -170,7 +225,9 @@ class _Finder:
             pair.sort(key=lambda bone: ("right" in self.sides[bone], -heads[bone] @ left))
         return legs, arms
 
-    def limb_end(self, line: list[int]) -> int:
-        """The bone that follows the longest two in a row."""
+    def limb_end(self, line: list[int], ends: set[str]) -> int:
+        """One of `ends`, or else the bone that follows the longest two in a row."""
+        if known := [bone for bone in line if self.bones.names[bone] in ends]:
+            return known[0]
         lengths = norm(np.diff(self.bones.heads[line], axis=0))
         return line[2 + int(np.minimum(lengths[:-1], lengths[1:]).argmax())]

@@ -74,12 +74,15 @@ def with_flat_feet(humanoid: Humanoid, T_world_rest: Floats, up: Floats) -> Huma
         if not (standing := world[:, hip] @ up - heights > 0.75 * size).any():
             continue
         flat = standing & (heights < np.percentile(heights[standing], 5) + 0.015 * size)
-        seen, toe = unit(np.median(up @ world_turns[flat, ankle], 0)), rest[ball] - rest[ankle]
-        if seen[1] < np.cos(FLAT_RAD):
+        toe = rest[ball] - rest[ankle]
+        for joint in (ankle, ball):
+            seen = unit(np.median(up @ world_turns[flat, joint], 0))
+            if seen[1] >= np.cos(FLAT_RAD):
+                continue
             levelling = frame_turn(seen, toe, np.eye(3)[1], toe)
-            turns[[ankle, ball]] @= levelling
-            if humanoid.owners[ball] == ball:
+            turns[joint] @= levelling
+            if joint == ankle and humanoid.owners[ball] == ball:
                 rest[ball] = rest[ankle] + toe @ levelling
-            else:
+            elif joint == ankle:
                 joints[ball] = joints[ankle] + turns[ankle] @ toe
     return replace(humanoid, joints=joints, turns=turns, rest_points=with_markers(rest))

@@ -7,12 +7,13 @@ import numpy as np
 from ...arrays import Floats, norm
 from ...body.kinematics import poses_from_turns
 from ...body.model import with_markers
-from ...body.skeleton import DEFAULT_REST, JOINTS, LEGS, PELVIS
+from ...body.skeleton import DEFAULT_REST, JOINTS, LEGS
 from ...geometry.rotations import rigid, rotate
 from ...retarget.bones import Bones
 from ...retarget.humanoid import Humanoid, leg_length
 from ...retarget.mapping import find_mapping
 from ...retarget.rest_pose import SAMPLE_FRAMES, humanoid_in_motion, with_flat_feet
+from ...retarget.rigid_skeleton import fit_rigid_skeleton
 from ...retarget.slots import mapping_fault
 from ...take import Take, Track
 from .bvh import Bvh, parse_bvh
@@ -44,8 +45,8 @@ def read_bvh(source: Source) -> Take:
         source.notes.append(
             f"The motion starts at frame {start + 1}: the reference pose before it was left out."
         )
-    rest = _with_sloping_feet(humanoid.rest_points * scale)
-    track = Track(0, rest, np.arange(len(turns)) / rate, poses_from_turns(turns), joints[:, PELVIS] * scale)
+    rest, turns, pelvis = fit_rigid_skeleton(joints * scale, turns)
+    track = Track(0, _with_sloping_feet(rest), np.arange(len(turns)) / rate, poses_from_turns(turns), pelvis)
     return source.take([track], up)
 
 

@@ -84,6 +84,34 @@ def test_a_nameless_rig_maps_by_its_shape_however_it_is_turned(seed, arms_down):
     assert find_mapping(bones) == {slot: number[name] for slot, name in EXPECTED.items()}
 
 
+def test_thighs_that_hang_from_the_spine_leave_the_pelvis_its_place():
+    table = made_up_bones()
+    for side in "LR":
+        table[f"Thigh_{side}"] = ("Back0", table[f"Thigh_{side}"][1])
+    for rename in (str, lambda name: name.replace("Hips", "Bone")):
+        assert find_mapping(bones_of(table, rename)) == {
+            slot: rename(name) for slot, name in EXPECTED.items()
+        }
+
+
+def test_limbs_named_after_their_ends_map_by_shape():
+    names = {f"{part}_{side}": f"foot.{side}.{k}" for side in "LR" for k, part in enumerate(PARTS[:4])}
+    names |= {f"{part}_{side}": f"hand.{side}.{k}" for side in "LR" for k, part in enumerate(PARTS[4:])}
+    table = {name: bone for name, bone in made_up_bones().items() if "Twist" not in name}
+    table |= {f"Hand_{side}": (f"Forearm_{side}", table[f"Hand_{side}"][1]) for side in "LR"}
+    found = find_mapping(bones_of(table, lambda name: names.get(name, name)))
+    assert found == {slot: names.get(name, name) for slot, name in EXPECTED.items()}
+
+
+def test_feet_that_hang_from_the_root_continue_the_shins_that_point_at_them():
+    table = made_up_bones()
+    table |= {f"Foot_{side}": ("Ground", table[f"Foot_{side}"][1]) for side in "LR"}
+    bones = bones_of(table)
+    for side in "LR":
+        bones.tails[bones.names.index(f"Calf_{side}")] = table[f"Foot_{side}"][1]
+    assert find_mapping(bones) == EXPECTED
+
+
 @given(st.floats(0, 80), st.integers(1, 6))
 def test_any_rest_pose_gives_the_same_t_pose(arms_down, spine):
     rests = []

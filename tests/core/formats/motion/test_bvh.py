@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from lamp_mocap.core.arrays import norm
-from lamp_mocap.core.body.soles import posed_soles
+from lamp_mocap.core.body.skeleton import ANKLES, BALLS, HIPS, KNEES
+from lamp_mocap.core.body.soles import posed_soles, rest_soles
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.motion.bvh import parse_bvh
 from lamp_mocap.core.formats.motion.source import Source
@@ -136,4 +137,20 @@ def test_files_with_more_joints_than_ours_are_followed_closely(name):
     theirs, ours = bvh.posed(ends)[1][-len(track) :], track.joints[:, [0, 7, 20, 15]]
     theirs, ours = (norm(points[:, 1:] - points[:, :1]) for points in (theirs, ours))
     misses = abs(theirs * ours[0, 0] / theirs[0, 0] - ours).mean(0)
-    assert (misses < (1e-6, 0.005, 0.045)).all()
+    assert (misses < (1e-6, 0.005, 0.01)).all()
+
+
+def test_legs_follow_hips_that_move_on_the_pelvis():
+    bvh, (track,) = parse_bvh(Source(path := shared("data/faults/motion/hips.bvh"))), read_motion(path).tracks
+    names = [f"{side}{part}" for part in ("UpLeg", "Leg", "Foot") for side in ("Left", "Right")]
+    theirs = bvh.posed([[joint.name for joint in bvh.joints].index(name) for name in names])[1]
+    misses = theirs[..., [0, 2, 1]] * (1, -1, 1) * 0.0254 / 0.45 - track.joints[:, HIPS + KNEES + ANKLES]
+    assert norm(misses - misses.mean((0, 1))).max() < 0.003
+
+
+def test_a_toe_joint_under_the_ankle_is_not_the_ball():
+    (track,) = read_motion(shared("data/faults/motion/forefoot.bvh")).tracks
+    tips = rest_soles(track.rest_points)[..., 2].max(1) - track.rest_points[ANKLES, 2]
+    assert (
+        tips == pytest.approx([0.222, 0.222], abs=0.015) and abs(track.pose_rotvecs[:, BALLS, 0]).max() < 0.05
+    )
