@@ -73,7 +73,7 @@ def test_cores_packages_import_in_order():
 def test_no_files_import_each_other():
     graph = TopologicalSorter()
     for file, name in (entry for layer in MAY_IMPORT for entry in imports_of(layer)):
-        if file == "addon/inspect/inspect_settings.py":  # a known cycle, with inspection.py and studies.py
+        if file == "addon/inspect/inspection.py":  # a known cycle, with inspect_settings.py and studies.py
             continue
         if name.startswith("lamp_mocap."):
             path = "/".join(name.split(".")[1:])
