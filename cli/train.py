@@ -40,7 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         choices=("tiny", "default", "large", "paper"),
         help="start from nothing, with a network of this size",
     )
-    add("--batch", type=int, help="windows a step in each process (default: 256 on a GPU, else 8)")
+    add("--batch", type=int, help="windows a step in each process (default: 384 on a GPU, else 8)")
     add("--learning-rate", type=float, help="default: 0.002 from nothing, 0.0001 from weights")
     add("--seed", type=int, default=0)
 

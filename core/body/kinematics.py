@@ -7,7 +7,7 @@ from ..arrays import AnyArray, Floats, cross, dot, library_of, like, norm, unit
 from ..geometry.rotations import compose, matrix_from_axes, matrix_from_rotvec, rotate, rotvec_from_matrix
 from .skeleton import ANCESTRY, PARENTS, POINT_PARENTS
 
-_CARRIERS = [max(parent, 0) for parent in POINT_PARENTS]
+CARRIERS = [max(parent, 0) for parent in POINT_PARENTS]
 
 
 def turns_from_local(local: AnyArray) -> AnyArray:
@@ -20,7 +20,7 @@ def turns_from_local(local: AnyArray) -> AnyArray:
 
 def local_turns(turns: Floats) -> Floats:
     """Each joint's rotation relative to its parent, from global rotations."""
-    local = turns[..., _CARRIERS[: len(PARENTS)], :, :].swapaxes(-1, -2) @ turns
+    local = turns[..., CARRIERS[: len(PARENTS)], :, :].swapaxes(-1, -2) @ turns
     local[..., 0, :, :] = turns[..., 0, :, :]
     return local
 
@@ -37,14 +37,14 @@ def poses_from_turns(turns: Floats) -> Floats:
 
 def posed_points(rest_points: AnyArray, turns: AnyArray, pelvis: AnyArray) -> AnyArray:
     """World joints and markers [..., 35, 3] of rest points [..., 35, 3] with the pelvis at [..., 3]."""
-    bones = rotate(turns[..., _CARRIERS, :, :], rest_points - rest_points[..., _CARRIERS, :])
+    bones = rotate(turns[..., CARRIERS, :, :], rest_points - rest_points[..., CARRIERS, :])
     # With the table on the right, torch makes one matrix product in place of one for each frame.
     return pelvis[..., None, :] + (bones.swapaxes(-1, -2) @ like(ANCESTRY.T, bones)).swapaxes(-1, -2)
 
 
 def rest_from_posed(points: Floats, turns: Floats) -> Floats:
     """The rest points [..., 35, 3] that `posed_points` turned into `points`."""
-    return ANCESTRY @ rotate(turns[..., _CARRIERS, :, :].swapaxes(-1, -2), points - points[..., _CARRIERS, :])
+    return ANCESTRY @ rotate(turns[..., CARRIERS, :, :].swapaxes(-1, -2), points - points[..., CARRIERS, :])
 
 
 def reach(upper: AnyArray, lower: AnyArray, goal: AnyArray, hinge: AnyArray) -> tuple[AnyArray, AnyArray]:

@@ -118,15 +118,15 @@ def _ancestry() -> Floats:
     return table
 
 
-_TEMPLATE_BONES, _STRETCH = _template()
+TEMPLATE_BONES, STRETCH = _template()
 # [35, 35]: 1 where the column's bone lies between the pelvis and the row's point.
 ANCESTRY = _ancestry()
 
 
 def rest_from_build(build: AnyArray) -> AnyArray:
     """Rest points [..., 35, 3] of builds [..., 14]."""
-    factors = library_of(build).exp(build @ like(_STRETCH, build)).reshape(*build.shape[:-1], -1, 3)
-    return like(ANCESTRY, build) @ (like(_TEMPLATE_BONES, build) * factors)
+    factors = library_of(build).exp(build @ like(STRETCH, build)).reshape(*build.shape[:-1], -1, 3)
+    return like(ANCESTRY, build) @ (like(TEMPLATE_BONES, build) * factors)
 
 
 DEFAULT_REST: Floats = rest_from_build(np.zeros(len(BUILD_NAMES)))

@@ -6,19 +6,24 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..arrays import cross, dot, like, norm, unit
-from ..body.skeleton import KEYPOINT_POINTS, KEYPOINTS
+from ..arrays import cross, dot, unit
+from ..body.skeleton import FACE_KEYPOINTS, HEAD, KEYPOINT_POINTS, PELVIS
 from ..capture import Camera
-from ..simulation.detector import DetectorFaults, corrupt
+from ..geometry.rotations import rotate
 from ..tracking.fit import MAX_GAP_FRAMES
 from ..tracking.network.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
+from ..tracking.network.mirror import mirror_input
+from .detectors import detect
 from .library import Library
 from .performers import Performance, perform
-from .rigs import given_rig, random_rig
+from .rigs import FEW_CAMERAS, given_rig, random_rig, wearer_rig
 from .sampler import TorchSampler
 
-# Rough windows add what real footage has: errors of calibration and sync, bias, and hidden far sides.
-ROUGH_SHARE = 0.4
+# Lifelike windows have what real footage has: freer motion, a trained detector's errors, and calibration and
+# sync that are a little off.
+LIFELIKE_SHARE = 0.58
+WEARER_SHARE = 0.05  # of random rigs
+HEADSET_SLIP_M, HEADSET_SLIP_RAD = 0.012, 0.06  # how far a headset sits from where it is said to
 # As in tracking, a window is fitted several times, and told more each time: the shares for floor and build.
 KNOWN_SHARES = ((0.45, 0.25), (0.82, 0.5), (0.9, 0.85))
 RAISED_SHARE = 0.04  # people who stand on something while the floor below is known
@@ -42,51 +47,60 @@ class Batch(NamedTuple):
         )
         return Batch(self.given._replace(floor=floor, build=build), self.truth)
 
+    def rows(self, rows: slice) -> "Batch":
+        return Batch(
+            NetworkInput(*(x[rows] for x in self.given)), Performance(*(x[rows] for x in self.truth))
+        )
 
-def simulate(library: Library, count: int, slots: int, rig: Sequence[Camera], sampler: TorchSampler) -> Batch:
+    def mirrored(self) -> "Batch":
+        return Batch(mirror_input(self.given), self.truth.mirrored())
+
+
+def simulate(
+    library: Library,
+    count: int,
+    slots: int,
+    rig: Sequence[Camera],
+    sampler: TorchSampler,
+    lifelike_share: float = LIFELIKE_SHARE,
+) -> Batch:
     """`count` windows, seen by the cameras of `rig`, or else by random rigs of up to `slots` cameras.
 
     In place of a flag, the floor and the build end in a draw, which `at_pass` turns into one.
     """
-    truth = perform(library, count, sampler)
-    pelvis = truth.points[:, :, 0]
-    origins, forward, half_angle = (
-        given_rig(rig, pelvis, sampler) if rig else random_rig(pelvis, slots, sampler)
+    lifelike = sampler.chance(lifelike_share, count, 1, 1)
+    truth = perform(library, lifelike.flatten(), sampler)
+    pelvis, keypoints = truth.points[:, :, PELVIS], truth.points[:, :, KEYPOINT_POINTS]
+    views = given_rig(rig, pelvis, sampler) if rig else random_rig(pelvis, slots, sampler)
+    worn = sampler.chance(WEARER_SHARE * (not rig and slots == FEW_CAMERAS), count)
+    face, head = keypoints[worn, :, FACE_KEYPOINTS], truth.turns[worn, :, HEAD]
+    if len(face):
+        for values, own in zip(views, wearer_rig(face[:, :, 1:3].mean(2), head, sampler), strict=True):
+            values[worn] = own
+    origins, forward, half_angle = (values.transpose(1, 2) for values in views)  # [B, K, T, ...]
+
+    rate_hz = _draw_rates(count, origins.shape[1], sampler)
+    points = _misalign(keypoints, origins, lifelike * sampler.uniform(count, 1, 1), rate_hz, sampler)
+    in_view = dot(unit(points), forward[..., None, :]) > half_angle[..., None].cos()
+    ticks = (sampler.seconds * rate_hz + sampler.uniform(*rate_hz.shape) + 1e-3).floor()
+    exposed = (ticks.diff(prepend=ticks[..., :1] - 1) > 0) & (
+        tracked := _tracked(truth.present, sampler)[:, None]
     )
-    slots = origins.shape[2]
-    rough = sampler.chance(ROUGH_SHARE, count, 1, 1) * sampler.between(0.2, 1, count, 1, 1)
+    found, scores = detect(truth, points, in_view & exposed[..., None], lifelike, sampler)
+    if len(face):
+        found[worn, 2:, :, FACE_KEYPOINTS] = (
+            _slipped(face, head, sampler)[:, None] - origins[worn, 2:, :, None]
+        )
+        scores[worn, 2:, :, FACE_KEYPOINTS] = tracked[worn, ..., None].float()
+    rays = (x.transpose(1, 2) for x in (origins, unit(found) * (scores > 0)[..., None], scores))
 
-    def by_view(per_window: Tensor) -> Tensor:
-        return per_window.repeat_interleave(slots, 0)
-
-    def views_first(per_slot: Tensor) -> Tensor:
-        return per_slot.transpose(1, 2).flatten(0, 1)
-
-    # Detectors' keypoints are not quite the joints, and are off in the same way in every view.
-    keypoints = truth.points[:, :, KEYPOINT_POINTS] + 0.009 * rough[..., None] * sampler.sway(
-        8.0, count, KEYPOINTS, 3
-    )
-    rate_hz = _draw_rates(count, slots, sampler)
-    points = _misalign(by_view(keypoints), views_first(origins), by_view(rough), rate_hz, sampler)
-    in_view = dot(unit(points), views_first(forward)[:, :, None]) > views_first(half_angle)[..., None].cos()
-    ticks = ((sampler.seconds[:, None] * rate_hz + sampler.uniform(len(points), 1, 1)) + 1e-3).floor()
-    in_view &= (ticks.diff(dim=1, prepend=ticks[:, :1] - 1) > 0) & by_view(_tracked(truth.present, sampler))[
-        ..., None
-    ]
-    hidden = _hidden(points, by_view(truth.turns[:, :, 15, :, 2]), by_view(rough), sampler)
-    faults = DetectorFaults(**{name: by_view(value) for name, value in _draw_faults(rough, sampler).items()})
-    found, scores = corrupt(points, in_view, hidden, 1 / RATE_HZ, faults, sampler)
-    found = _mistake_identity(found, sampler)
-
-    scores = scores.unflatten(0, (count, slots)).transpose(1, 2)
-    directions = unit(found).unflatten(0, (count, slots)).transpose(1, 2) * (scores > 0)[..., None]
     floor = FLOOR_ERROR_M * sampler.normal(count, 1) * sampler.between(0.2, 1.5, count, 1)
     floor -= sampler.chance(RAISED_SHARE, count, 1) * sampler.log_between(0.06, 1.2, count, 1)
     build = truth.build + BUILD_ERROR * sampler.normal(*truth.build.shape) * sampler.between(
         0.2, 1.5, count, 1
     )
     known = (torch.cat([values, sampler.uniform(count, 1)], 1) for values in (floor, build))
-    return Batch(NetworkInput(*(x.contiguous() for x in (origins, directions, scores, *known))), truth)
+    return Batch(NetworkInput(*(x.contiguous() for x in (*rays, *known))), truth)
 
 
 def as_draft(answer: NetworkOutput, given: NetworkInput) -> NetworkOutput:
@@ -105,7 +119,7 @@ def _draw_rates(count: int, slots: int, sampler: TorchSampler) -> Tensor:
     """Images a second for each view. Faster cameras reach the network averaged down to its own rate."""
     kind = sampler.uniform(count, 1)
     rates = torch.where(kind < 0.1, sampler.between(10, 30, count, 1), sampler.between(9, 33, count, slots))
-    return torch.where(kind < 0.3, rates, RATE_HZ).clamp(10, RATE_HZ).reshape(-1, 1, 1)
+    return torch.where(kind < 0.3, rates, RATE_HZ).clamp(10, RATE_HZ)[..., None]
 
 
 def _tracked(present: Tensor, sampler: TorchSampler) -> Tensor:
@@ -117,77 +131,21 @@ def _tracked(present: Tensor, sampler: TorchSampler) -> Tensor:
 
 
 def _misalign(
-    keypoints: Tensor, origins: Tensor, rough: Tensor, rate_hz: Tensor, sampler: TorchSampler
+    keypoints: Tensor, origins: Tensor, amount: Tensor, rate_hz: Tensor, sampler: TorchSampler
 ) -> Tensor:
-    """Keypoints relative to each camera, with its clock and calibration a little wrong."""
-    views = len(keypoints)
-    late_s = 0.016 * rough * sampler.normal(views, 1, 1)
-    late_s = late_s + 0.004 * (rate_hz < RATE_HZ) * sampler.normal(views, WINDOW_FRAMES, 1)
-    points = (
-        keypoints + torch.gradient(keypoints, dim=1)[0] * RATE_HZ * late_s[..., None] - origins[:, :, None]
+    """Keypoints [B, K, T, 21, 3] relative to each camera, with its clock and calibration a little wrong."""
+    each = origins.shape[:2]
+    late_s = 0.016 * amount * sampler.normal(*each, 1)
+    late_s = late_s + 0.004 * (rate_hz < RATE_HZ) * sampler.normal(*each, WINDOW_FRAMES)
+    velocity = torch.gradient(keypoints, dim=1)[0] * RATE_HZ
+    points = keypoints[:, None] + velocity[:, None] * late_s[..., None, None] - origins[..., None, :]
+    twist = 0.003 * amount * sampler.normal(*each, 3) * sampler.log_between(0.2, 2, *each, 1)
+    return points + cross(twist[:, :, None, None], points)
+
+
+def _slipped(face: Tensor, head: Tensor, sampler: TorchSampler) -> Tensor:
+    """The face's keypoints [B, T, 5, 3] as a headset's pose gives them."""
+    shift, turn = (
+        rotate(head, x * sampler.normal(len(face), 1, 3)) for x in (HEADSET_SLIP_M, HEADSET_SLIP_RAD)
     )
-    twist = (
-        0.003
-        * rough[..., None]
-        * sampler.normal(views, 1, 1, 3)
-        * sampler.log_between(0.2, 2, views, 1, 1, 1)
-    )
-    return points + cross(twist, points)
-
-
-def _hidden(points: Tensor, facing: Tensor, rough: Tensor, sampler: TorchSampler) -> Tensor:
-    """Keypoints behind other people (one side of the body, for a while) and behind the performer."""
-    views, frames = points.shape[:2]
-    chest = points[:, :, [5, 6, 11, 12]].mean(2, keepdim=True)
-    sight = unit(chest)
-    depth = dot(points - chest, sight)
-    across = points - chest - depth[..., None] * sight
-    cover = 0.3 * sampler.sway(3.0, views, 1, 3) + like((0, 0, -0.15), points)
-    passing = sampler.bursts((views, frames, 1), sampler.between(-0.1, 0.45, views, 1, 1), 30)
-    behind_other = passing & (norm((across - cover) * like((1, 1, 0.45), points)) < 0.3)
-    behind_self = (depth > 0.1) & (norm(across * like((1, 1, 0.4), points)) < 0.17)
-    behind_self[:, :, :3] = (dot(facing[:, :, None], sight) > 0.3).expand(-1, -1, 3)
-    return behind_other | (behind_self & (rough > 0))
-
-
-def _draw_faults(rough: Tensor, sampler: TorchSampler) -> dict[str, Tensor]:
-    """A detector for each window: good to poor, with scores that mean much or little."""
-    each = rough.shape
-    grade = (0.22 * sampler.normal(*each) * (1 + 1.5 * rough)).exp()
-    blunt = (rough > 0) & sampler.chance(0.4, *each)  # scores near 1 whatever is seen
-    return {
-        "drift_m": 0.0125 * grade,
-        "drift_s": 0.4 * (0.35 * sampler.normal(*each)).exp(),
-        "bias_m": 0.022 * rough * sampler.uniform(*each),
-        "flicker_m": 0.005 * grade * (0.3 * sampler.normal(*each) * (1 + 2 * rough)).exp(),
-        "flicker_rad": sampler.log_between(0.0002, 0.0025, *each),
-        "hidden_factor": sampler.between(1.8, 3.8, *each),
-        "outlier_share": sampler.between(0, 0.03, *each),
-        "stray_share": 0.05 * rough * sampler.uniform(*each),
-        "outlier_m": sampler.log_between(0.08, 0.25, *each),
-        "swapped_legs_share": sampler.between(0, 0.03, *each) * (1 + 2 * rough),
-        "flipped_share": 0.03 * rough * sampler.uniform(*each),
-        "missing_keypoint_share": sampler.between(-0.02, 0.08, *each),
-        "missing_shins_share": sampler.between(-0.02, 0.12, *each),
-        "missing_person_share": sampler.between(-0.01, 0.06, *each),
-        "score": torch.where(
-            blunt, 0.99, sampler.between(0.8, 0.92, *each) - 0.2 * rough * sampler.uniform(*each)
-        ),
-        "hidden_score": torch.where(
-            blunt, sampler.between(0.5, 0.95, *each), sampler.between(0.25, 0.5, *each)
-        ),
-        "score_spread": torch.where(
-            blunt, sampler.between(0, 0.04, *each), sampler.between(0.05, 0.13, *each)
-        ),
-        "min_score": sampler.between(0.15, 0.38, *each),
-        "has_feet": 1.0 * sampler.chance(0.3, *each),
-    }
-
-
-def _mistake_identity(found: Tensor, sampler: TorchSampler) -> Tensor:
-    """Now and then association hands a view someone else who stands in line with the performer."""
-    views, frames = found.shape[:2]
-    center = found.mean(2, keepdim=True)
-    stranger = (found - center).roll(views // 2 + 1, 0) + center + 0.2 * sampler.normal(views, 1, 1, 3)
-    mistaken = sampler.bursts((views, frames, 1), sampler.between(-0.03, 0.03, views, 1, 1), 4)
-    return torch.where(mistaken[..., None], stranger, found)
+    return face + shift[:, :, None] + cross(turn[:, :, None], face - face.mean(2, keepdim=True))

@@ -29,6 +29,8 @@ from ..tracking.network.contract import (
 from .network import LampNet, NetworkSize
 
 _PREFIX, _HALF = "network.", ":half"
+# Layers that files written up to release 0.2.0 store under other names.
+_RENAMED = {"glimpse": "shortcut", "doubt": "uncertainty", "judge": "ray_weights"}
 
 
 class _Answer(nn.Module):
@@ -124,13 +126,13 @@ def read_onnx(path: Path) -> LampNet:
     load_network(path)  # refuses anything but our own weights, with a clear message
     model = onnx.load(path, load_external_data=False)
     network = LampNet(NetworkSize(**json.loads({p.key: p.value for p in model.metadata_props}["size"])))
-    stored = {
-        tensor.name.removeprefix(_PREFIX).removesuffix(_HALF): numpy_helper.to_array(tensor).astype(
-            np.float32
-        )
-        for tensor in model.graph.initializer
-        if tensor.name.endswith(_HALF)
-    }
-    # Only the last block's doubts are exported; the others' start again from zero.
-    network.load_state_dict(network.state_dict() | {name: torch.from_numpy(a) for name, a in stored.items()})
+    state = (
+        network.state_dict()
+    )  # the early blocks' uncertainties are not exported, and start again from zero
+    for tensor in model.graph.initializer:
+        if tensor.name.endswith(_HALF):
+            path_in_network = tensor.name.removeprefix(_PREFIX).removesuffix(_HALF).split(".")
+            name = ".".join(_RENAMED.get(part, part) for part in path_in_network)
+            state[name] = torch.from_numpy(numpy_helper.to_array(tensor).astype(np.float32))
+    network.load_state_dict(state)
     return network

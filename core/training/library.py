@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..arrays import Floats
 from ..body.kinematics import posed_points, turns_from_poses
-from ..body.skeleton import DEFAULT_REST, JOINTS, sole_level
+from ..body.skeleton import ANKLES, DEFAULT_REST, JOINTS, sole_level
 from ..errors import InputError
 from ..formats.npz import read_npz
 from ..tracking.network.contract import RATE_HZ
@@ -19,8 +19,11 @@ from ..tracking.network.contract import RATE_HZ
 MIN_CLIP_FRAMES = 20
 # A clip is drawn in proportion to its length to this power: short clips hold most of the fast motion.
 LENGTH_POWER = 0.8
+# Time spent low down, bent over or upside down is rare, and is drawn this many times as often.
+RARE_WEIGHT, LOW_PELVIS_M, BENT_COSINE = 3.0, 0.6, 0.5
+HELD_OUT_EVERY = 40  # one clip in so many is kept for validation
 # Columns of Library.frames. The root is two matrix columns, which interpolate where its axis-angle jumps.
-POSES, ROOT_AXES, PELVIS, ANKLES = slice(0, 72), slice(72, 78), slice(78, 81), slice(81, 87)
+POSES, ROOT_AXES, PELVIS_PATH, ANKLE_PATHS = slice(0, 72), slice(72, 78), slice(78, 81), slice(81, 87)
 
 
 class Clip(NamedTuple):
@@ -39,16 +42,27 @@ class Library:
     cumulative_share: Tensor  # [C] for drawing clips
 
 
-def load_library(paths: Sequence[Path], device: torch.device) -> Library:
-    """From motion packs, results, and any motion file that `convert` opens."""
+def load_libraries(paths: Sequence[Path], device: torch.device) -> tuple[Library, Library]:
+    """For training and for validation, from motion packs, results, and any motion file that `convert` opens.
+    With too few clips to spare one, they are the same."""
     clips = [clip for path in paths for clip in read_clips(path) if len(clip.pelvis) >= MIN_CLIP_FRAMES]
     if not clips:
         cause = f"holds no motion of {MIN_CLIP_FRAMES / RATE_HZ:.1f} s or more"
         raise InputError(paths[0], cause, "Give longer motion with --motion")
-    lengths = torch.tensor([len(clip.pelvis) for clip in clips])
-    weights = lengths.double() ** LENGTH_POWER
+    held_out = clips[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]
+    del clips[HELD_OUT_EVERY - 1 :: HELD_OUT_EVERY]
+    return _library(clips, device), _library(held_out or clips, device)
+
+
+def _library(clips: Sequence[Clip], device: torch.device) -> Library:
+    columns, lengths = [_columns(clip) for clip in clips], torch.tensor([len(clip.pelvis) for clip in clips])
+    rare = [
+        np.mean((c[:, PELVIS_PATH][:, 2] < LOW_PELVIS_M) | (c[:, ROOT_AXES][:, -1] < BENT_COSINE))
+        for c in columns
+    ]
+    weights = lengths.double() ** LENGTH_POWER * (1 + (RARE_WEIGHT - 1) * torch.tensor(rare))
     tensors = (
-        torch.from_numpy(np.concatenate([_columns(clip) for clip in clips], dtype=np.float32)),
+        torch.from_numpy(np.concatenate(columns, dtype=np.float32)),
         lengths.cumsum(0) - lengths,
         lengths,
         torch.tensor([clip.flat_floor for clip in clips]),
@@ -60,10 +74,11 @@ def load_library(paths: Sequence[Path], device: torch.device) -> Library:
 def _columns(clip: Clip) -> Floats:
     rest = np.concatenate([clip.rest_joints, DEFAULT_REST[JOINTS:]]).astype(np.float32)
     turns = turns_from_poses(clip.pose_rotvecs)
-    ankles = posed_points(rest, turns, clip.pelvis)[:, [7, 8]]
+    ankles = posed_points(rest, turns, clip.pelvis)[:, ANKLES]
     # Scaling the path with the legs keeps planted feet planted.
-    scale = DEFAULT_REST[7, 1] / rest[7, 1]
-    lift = (0, 0, DEFAULT_REST[7, 1] - sole_level(DEFAULT_REST) - scale * (rest[7, 1] - sole_level(rest)))
+    ankle, usual_ankle = rest[ANKLES[0], 1], DEFAULT_REST[ANKLES[0], 1]
+    scale = usual_ankle / ankle
+    lift = (0, 0, usual_ankle - sole_level(DEFAULT_REST) - scale * (ankle - sole_level(rest)))
     origin = clip.pelvis[0] * (1, 1, 0)
     parts = (clip.pose_rotvecs, turns[:, 0, :, :2].swapaxes(1, 2))
     places = ((points - origin) * scale + lift for points in (clip.pelvis, ankles))

@@ -6,23 +6,23 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..body.dress import dress
-from ..body.kinematics import posed_points
 from ..body.model import default_body
 from ..body.skeleton import (
     CONTACT_JOINTS,
     DEFAULT_REST,
+    HIP_KEYPOINTS,
     JOINTS,
     KEYPOINT_POINTS,
     LIMB_KEYPOINTS,
-    rest_from_build,
 )
 from ..tracking.network.contract import NetworkOutput
 from .batches import Batch
+from .skeleton import Skeleton
 
 # Joints, vertices and velocity are weighted as in the paper, on distances that are not squared.
 WEIGHTS = {
     **{"rotations": 0.4, "build": 0.6, "world": 5.0, "local": 5.0, "vertices": 1.0, "velocity": 20.0},
-    **{"planted": 8.0, "contacts": 0.1, "doubt": 0.03},
+    **{"planted": 8.0, "contacts": 0.1, "uncertainty": 0.03},
 }
 SAMPLED_VERTICES, SKINNED = 128, slice(None, None, 5)  # the vertex loss is on these frames
 MINOR_POINT_WEIGHT = 0.3  # of the spine, face and hands, against limbs and feet
@@ -61,6 +61,8 @@ class Losses(nn.Module):
         }
         for name, table in tables.items():
             self.register_buffer(name, torch.tensor(table, dtype=torch.float32))
+        self.register_buffer("contact_joints", torch.tensor(CONTACT_JOINTS))
+        self.skeleton = Skeleton()
 
     def forward(self, output: NetworkOutput, batch: Batch, weight: Tensor) -> tuple[Tensor, Tensor]:
         """One block's loss, and its mean errors [2] in the world and with the hips aligned."""
@@ -69,11 +71,8 @@ class Losses(nn.Module):
         def over_time(values: Tensor, by: Tensor = weight) -> Tensor:
             return (values * by).sum(1) / (by.sum(1) + 1)
 
-        miss = (
-            posed_points(rest_from_build(output.fitted_build)[:, None], output.turns, output.pelvis)
-            - truth.points
-        )
-        hips = miss[:, :, KEYPOINT_POINTS[11:13]].mean(2, keepdim=True)
+        miss = self.skeleton(output.fitted_build, output.turns, output.pelvis) - truth.points
+        hips = sum(miss[:, :, KEYPOINT_POINTS[hip], None] for hip in HIP_KEYPOINTS) / 2
         local_miss, zero = miss - hips, torch.zeros_like(hips)
         local, slip = _distance(local_miss, zero), _distance(miss[:, 1:], miss[:, :-1])
         vertex_miss = torch.einsum("vj,btjc->btvc", self.skin_weights, local_miss[:, SKINNED, :JOINTS])
@@ -90,17 +89,19 @@ class Losses(nn.Module):
             "local": over_time((local * self.point_weights).sum(2)),
             "vertices": over_time(_distance(vertex_miss, zero[:, SKINNED]).mean(2), weight[:, SKINNED]),
             "velocity": over_time((slip * self.point_weights).sum(2), pairs),
-            "planted": over_time((slip[:, :, CONTACT_JOINTS] * truth.contacts[:, 1:]).mean(2), pairs),
+            "planted": over_time(
+                (slip.index_select(2, self.contact_joints) * truth.contacts[:, 1:]).mean(2), pairs
+            ),
             "contacts": over_time(
                 functional.binary_cross_entropy_with_logits(
                     output.contact_logits, truth.contacts.float(), reduction="none"
                 ).mean(2)
             ),
-            "doubt": over_time(
-                _surprise(output.log_pelvis_error, _distance(hips, zero)[..., 0])
-                + _surprise(output.log_keypoint_error, local[:, :, KEYPOINT_POINTS]).mean(2)
+            "uncertainty": over_time(
+                _laplace_nll(output.log_pelvis_error, _distance(hips, zero)[..., 0])
+                + _laplace_nll(output.log_keypoint_error, self.skeleton.keypoints_of(local)).mean(2)
             )
-            + unknown * _surprise(output.log_build_error, build_miss).mean(1),
+            + unknown * _laplace_nll(output.log_build_error, build_miss).mean(1),
         }
         errors = torch.stack([terms["world"].mean(), terms["local"].mean()]).detach()
         # A millimetre matters more where the views allow millimetres.
@@ -109,6 +110,6 @@ class Losses(nn.Module):
         return torch.stack([WEIGHTS[name] * term.mean() for name, term in terms.items()]).sum(), errors
 
 
-def _surprise(log_expected: Tensor, error: Tensor) -> Tensor:
+def _laplace_nll(log_expected: Tensor, error: Tensor) -> Tensor:
     """Least when `log_expected` is the logarithm of the mean error. It does not move the estimate itself."""
     return error.detach() * (-log_expected).exp() + log_expected

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ..body.kinematics import posed_points
-from ..body.skeleton import BUILD_NAMES, KEYPOINT_POINTS, KEYPOINTS, rest_from_build
+from ..body.skeleton import BUILD_NAMES, COLLARS, KEYPOINTS, SHOULDERS
 from ..geometry.rotations import matrix_from_axes
 from ..tracking.network.contract import WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .ray_features import BODY_FEATURES, KEYPOINT_FEATURES, Anchor, RayReader
+from .skeleton import Skeleton
 
 FITTED_JOINTS = 22  # no keypoint says anything of the hands, which follow the wrists
 BUILD = len(BUILD_NAMES)
@@ -26,7 +26,7 @@ DRAFT_FEATURES = 6 * FITTED_JOINTS + BUILD + 4 + 1 + KEYPOINTS
 HEAD_WIDTH = 32
 LOG_USUAL_ERROR = -3.0  # where the predicted errors start: 5 cm, or 5% of a length
 # A joint's 6D form leads with the axis that its bone lies along: X for the arms, Y for the rest.
-ALONG_X = [joint in (13, 14) or joint >= 16 for joint in range(FITTED_JOINTS)]
+ALONG_X = [joint in COLLARS or joint >= SHOULDERS[0] for joint in range(FITTED_JOINTS)]
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Block(nn.Module):
     def __init__(self, size: NetworkSize) -> None:
         super().__init__()
         width, readout, self.frames = size.width, size.readout_width, size.frames_per_token
-        steps, glimpse = WINDOW_FRAMES // self.frames, max(width // 8, 8)
+        steps, shortcut = WINDOW_FRAMES // self.frames, max(width // 8, 8)
         self.embed_keypoints = nn.Linear(self.frames * KEYPOINT_FEATURES, width)
         self.embed_body = nn.Linear(self.frames * BODY_FEATURES, readout)
         self.embed_readout = nn.Sequential(nn.LayerNorm(readout), nn.Linear(readout, width))
@@ -119,7 +119,10 @@ class Block(nn.Module):
         self.token_norm, self.query_norm = nn.LayerNorm(width), nn.LayerNorm(readout)
         self.query, self.key_value = nn.Linear(readout, width), nn.Linear(width, 2 * width)
         # Beside attention, a narrow slice of every token goes straight to its read-out.
-        self.glimpse, self.gather = nn.Linear(width, glimpse), nn.Linear(width + KEYPOINTS * glimpse, readout)
+        self.shortcut, self.gather = (
+            nn.Linear(width, shortcut),
+            nn.Linear(width + KEYPOINTS * shortcut, readout),
+        )
         self.readout_time, self.readout_mix = SelfAttention(readout, steps), _feed_forward(readout)
         self.extra = nn.Sequential(*(ReadoutLayer(readout, steps) for _ in range(size.extra_layers)))
 
@@ -135,13 +138,13 @@ class Block(nn.Module):
         normed = self.token_norm(tokens)
         key, value = self.key_value(normed).chunk(2, -1)
         attended = _attend(self.query(self.query_norm(queries))[:, :, None], key, value)[:, :, 0]
-        queries = queries + self.gather(torch.cat([attended, self.glimpse(normed).flatten(2)], -1))
+        queries = queries + self.gather(torch.cat([attended, self.shortcut(normed).flatten(2)], -1))
         queries = self.readout_time(queries)
         return tokens.contiguous(), self.extra(queries + self.readout_mix(queries))
 
 
 class Head(nn.Module):
-    """A block's correction to the running estimate, and its doubts."""
+    """A block's correction to the running estimate, and its uncertainties."""
 
     along_x: Tensor
     gain: Tensor
@@ -149,10 +152,15 @@ class Head(nn.Module):
     def __init__(self, size: NetworkSize, index: int) -> None:
         super().__init__()
         self.norm, self.token_norm = nn.LayerNorm(size.readout_width), nn.LayerNorm(size.width)
+        self.skeleton = Skeleton()
         self.frames = nn.Linear(size.readout_width, size.frames_per_token * sum(FRAME_CHANNELS))
         self.build = nn.Linear(size.readout_width, 2 * BUILD + 1)
-        self.doubt = nn.Linear(size.width, size.frames_per_token)
-        for parameter in (*self.frames.parameters(), *self.build.parameters(), *self.doubt.parameters()):
+        self.uncertainty = nn.Linear(size.width, size.frames_per_token)
+        for parameter in (
+            *self.frames.parameters(),
+            *self.build.parameters(),
+            *self.uncertainty.parameters(),
+        ):
             nn.init.zeros_(parameter)
         self.register_buffer("along_x", torch.tensor(ALONG_X)[:, None, None], persistent=False)
         # Later blocks make finer corrections.
@@ -179,12 +187,14 @@ class Head(nn.Module):
         matrices = matrix_from_axes(axes[..., 0, :], axes[..., 1, :])
         turns = torch.where(self.along_x, matrices, matrices.roll(1, -1))
         turns = torch.cat([turns, turns[:, :, -2:]], 2)
-        doubt = self.doubt(self.token_norm(tokens)).transpose(2, 3).reshape(-1, WINDOW_FRAMES, KEYPOINTS)
-        errors = (log_error[..., 0] + LOG_USUAL_ERROR, doubt + LOG_USUAL_ERROR)
+        uncertainty = (
+            self.uncertainty(self.token_norm(tokens)).transpose(2, 3).reshape(-1, WINDOW_FRAMES, KEYPOINTS)
+        )
+        errors = (log_error[..., 0] + LOG_USUAL_ERROR, uncertainty + LOG_USUAL_ERROR)
         output = NetworkOutput(
             turns, pelvis, contact_logits, *errors, build, votes[:, BUILD:] + LOG_USUAL_ERROR
         )
-        return axes, output, _keypoints(build.detach(), turns.detach(), pelvis.detach())
+        return axes, output, self.skeleton.keypoints_of(self.skeleton(build, turns, pelvis).detach())
 
 
 class LampNet(nn.Module):
@@ -192,7 +202,7 @@ class LampNet(nn.Module):
 
     def __init__(self, size: NetworkSize) -> None:
         super().__init__()
-        self.size, self.anchor = size, Anchor()
+        self.size, self.anchor, self.skeleton = size, Anchor(), Skeleton()
         self.bfloat16_blocks = False  # training sets it where the hardware makes that faster
         # One stage more, of the second's fineness, stands in for the first when there is a draft.
         ranks = [*range(size.blocks), *[1] * size.takes_drafts]
@@ -229,14 +239,16 @@ class LampNet(nn.Module):
             fitted = columns[:, :, :FITTED_JOINTS]
             axes = torch.where(self.heads[0].along_x, fitted[..., :2, :], fitted[..., 1:, :]).contiguous()
             pelvis, build = _yaw(draft.pelvis - middle, back), _unless_known(draft.fitted_build, known_build)
-            estimate = _keypoints(build, columns.transpose(3, 4), pelvis)
+            estimate = self.skeleton.keypoints_of(self.skeleton(build, columns.transpose(3, 4), pelvis))
             queries, stages[0] = queries + self._read_draft(draft, axes, build), self.size.blocks
         # Starting values hang on the queries, so that every block sees the same shapes and is compiled once.
         zero = 0 * queries[:, :1, :1]
         tokens = self.keypoint_embedding + 0 * queries[:, :, None, :1]
         axes, pelvis, build, outputs = axes + zero[..., None, None], pelvis + zero, build + zero[:, 0], []
         for stage in stages:
-            with torch.autocast(origins.device.type, torch.bfloat16, enabled=self.bfloat16_blocks):
+            with torch.autocast(
+                origins.device.type, torch.bfloat16, self.bfloat16_blocks, cache_enabled=False
+            ):
                 features = self.readers[stage](*rays, estimate.detach(), floor)
                 tokens, queries = self.blocks[stage](tokens, queries, *features)
             axes, output, estimate = self.heads[stage](tokens, queries, axes, pelvis, build, known_build)
@@ -246,20 +258,18 @@ class LampNet(nn.Module):
         return outputs
 
     def _read_draft(self, draft: NetworkOutput, axes: Tensor, build: Tensor) -> Tensor:
-        """What the rays about the draft's keypoints do not show: its rotations, contacts and doubts."""
-        doubts = torch.cat([draft.log_pelvis_error[..., None], draft.log_keypoint_error], 2) - LOG_USUAL_ERROR
+        """What the rays about the draft's keypoints do not show: rotations, contacts and uncertainties."""
+        uncertainties = (
+            torch.cat([draft.log_pelvis_error[..., None], draft.log_keypoint_error], 2) - LOG_USUAL_ERROR
+        )
         builds = 5 * build[:, None].expand(-1, WINDOW_FRAMES, -1)
-        frames = torch.cat([axes.flatten(2), builds, draft.contact_logits.sigmoid(), doubts], 2)
+        frames = torch.cat([axes.flatten(2), builds, draft.contact_logits.sigmoid(), uncertainties], 2)
         steps = len(self.query_embedding)
         return self.embed_draft(frames.reshape(-1, steps, self.size.frames_per_token, DRAFT_FEATURES).mean(2))
 
 
 def _unless_known(build: Tensor, known_build: Tensor) -> Tensor:
     return build + known_build[:, -1:] * (known_build[:, :-1] - build)
-
-
-def _keypoints(build: Tensor, turns: Tensor, pelvis: Tensor) -> Tensor:
-    return posed_points(rest_from_build(build)[:, None], turns, pelvis)[:, :, KEYPOINT_POINTS]
 
 
 def _yaw(vectors: Tensor, heading: Tensor) -> Tensor:

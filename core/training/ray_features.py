@@ -9,7 +9,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor, nn
 
-from ..body.skeleton import DEFAULT_REST, KEYPOINT_POINTS
+from ..body.skeleton import COCO, DEFAULT_REST, HIP_KEYPOINTS, KEYPOINT_POINTS
 from ..tracking.network.contract import FORESHORTENING, SPANS, WINDOW_FRAMES
 
 Vector: TypeAlias = tuple[Tensor, ...]
@@ -18,6 +18,7 @@ ACROSS_ERROR_M, RANGE_ERROR = 0.15, 0.2  # of one view's guess at where the body
 # Offsets are given to the network at a fine and a coarse scale.
 FIRST_SCALES_M, LATER_SCALES_M = (0.3, 1.0), (0.015, 0.12)
 RAY_CHANNELS = 6
+LEFT_HIP, RIGHT_HIP = HIP_KEYPOINTS
 KEYPOINT_FEATURES, BODY_FEATURES = 27 + RAY_CHANNELS, 23
 
 
@@ -101,12 +102,12 @@ class Anchor(nn.Module):
         angles = length(tuple(ray[..., self.ends[0]] - ray[..., self.ends[1]] for ray in rays))
         spanned = (both * self.lengths).sum(-1)
         reach = ((FORESHORTENING * spanned + 3e-3) / ((both * angles).sum(-1) + 1e-3)).clamp(0.3, 40)
-        weight = scores.sum(-1) / 17
+        weight = scores.sum(-1) / COCO
         along = (weight * spanned.clamp(0.02, 1)) / (RANGE_ERROR * reach.clamp(min=1)) ** 2
         xx, yy, zz, xy, xz, yz = precision = across(sight, weight / ACROSS_ERROR_M**2, along)
         guess = minus(origins.unbind(-1), times(sight, -reach))
-        pull = tuple(vdot(row, guess) for row in ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz)))
-        sums = _blend(self.kernel, tuple(part.sum(2) for part in (*precision, *pull)))
+        moment = tuple(vdot(row, guess) for row in ((xx, xy, xz), (xy, yy, yz), (xz, yz, zz)))
+        sums = _blend(self.kernel, tuple(part.sum(2) for part in (*precision, *moment)))
         scale = 1 / (sums[0] + sums[1] + sums[2] + 1e-20)
         path = solve(times(sums[:6], scale), times(sums[6:], scale), 1e-6)
         heading = torch.stack([(part * weight).sum((1, 2)) for part in sight[:2]], -1) + 1e-6
@@ -117,7 +118,7 @@ class RayReader(nn.Module):
     """Features of the rays about an estimate of the keypoints. Cameras are pooled, so any number will do.
 
     A ray is used in Plücker's form about its keypoint: its direction, and its moment, rearranged as the
-    offset from the keypoint to the ray. A small network judges how far to trust each one.
+    offset from the keypoint to the ray. A small network gives each one its weight.
     """
 
     first: Tensor
@@ -130,7 +131,7 @@ class RayReader(nn.Module):
         self.register_buffer("first", torch.tensor([first]), persistent=False)
         scales = FIRST_SCALES_M if first else LATER_SCALES_M
         self.register_buffer("scales", torch.tensor(scales)[:, None], persistent=False)
-        self.judge = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 1 + RAY_CHANNELS))
+        self.ray_weights = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 1 + RAY_CHANNELS))
         self.register_buffer("kernels", torch.stack([_time_kernel(3), _time_kernel(16)]), persistent=False)
 
     def forward(
@@ -161,19 +162,19 @@ class RayReader(nn.Module):
             (log_miss.sum(2, keepdim=True) / (seen.sum(2, keepdim=True) + 1e-3)).expand_as(miss),
             (log_miss.sum(1, keepdim=True) / (seen.sum(1, keepdim=True) + 1e-3)).expand_as(miss),
         )
-        verdict = self.judge(torch.stack(cues, -1)).to(scores.dtype)
-        weight = scores * verdict[..., 0].sigmoid() * 2
+        logits = self.ray_weights(torch.stack(cues, -1)).to(scores.dtype)
+        weight = scores * logits[..., 0].sigmoid() * 2
 
         total = weight.sum(2)
         share = 1 / (total + 1e-2)
         precision = tuple(part.sum(2) for part in across(sight, weight))
-        pull = tuple((part * weight).sum(2) for part in offset)
-        step = solve(precision, pull, 0.05 * total + 1e-2)
-        center = tuple((x[:, :, 11:12] + x[:, :, 12:13]) / 2 for x in points)
+        moment = tuple((part * weight).sum(2) for part in offset)
+        step = solve(precision, moment, 0.05 * total + 1e-2)
+        center = tuple((x[:, :, LEFT_HIP, None] + x[:, :, RIGHT_HIP, None]) / 2 for x in points)
         of_keypoints = (
             *squash(step, near),
             *squash(step, far),
-            *squash(solve(precision, pull, 1e-3 * total + 1e-3), 0.4),  # depth from a narrow baseline
+            *squash(solve(precision, moment, 1e-3 * total + 1e-3), 0.4),  # depth from a narrow baseline
             *times(precision, share),
             *(total.log1p(), seen.sum(2).log1p()),
             *((part * weight).sum(2) * share for part in sight),
@@ -181,10 +182,10 @@ class RayReader(nn.Module):
             *squash(tuple(change(x) for x in points), 0.02),
             ((points[2] - floor[:, :1, None]) / 0.12).tanh() * floor[:, 1:, None],
         )
-        learned = (verdict[..., 1:] * seen[..., None]).sum(2) / (seen.sum(2)[..., None] + 1e-3)
+        learned = (logits[..., 1:] * seen[..., None]).sum(2) / (seen.sum(2)[..., None] + 1e-3)
 
         of_body: list[Tensor] = []
-        sums = tuple(part.sum(2) for part in (*precision, *pull))
+        sums = tuple(part.sum(2) for part in (*precision, *moment))
         for kernel in self.kernels.unbind(0):
             smooth = _blend(kernel, sums)
             trace = smooth[0] + smooth[1] + smooth[2] + 1e-3

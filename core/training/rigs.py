@@ -10,20 +10,22 @@ from torch import Tensor
 
 from ..arrays import like, norm, unit
 from ..capture import Camera
+from ..geometry.rays import triangulate
 from ..geometry.rotations import compose, matrix_from_rotvec, rotate
 from .sampler import TorchSampler
 
-HEADSET_SHARE, SINGLE_SHARE = 0.5, 0.24  # of rigs with up to four cameras; the rest stand around the scene
+HEADSET_SHARE, SINGLE_SHARE = 0.38, 0.38  # of rigs with up to four cameras; the rest stand around the scene
 FEW_CAMERAS = 4
+HEAD_POSE_RANGE_M = 3.0  # where the network takes someone to be when it has only their face
 
 
-class Rig(NamedTuple):
+class Viewpoints(NamedTuple):
     origins: Tensor  # [B, T, K, 3]
     forward: Tensor  # [B, T, K, 3]
     half_angle: Tensor  # [B, 1, K] 0 for a slot with no camera
 
 
-def random_rig(pelvis: Tensor, slots: int, sampler: TorchSampler) -> Rig:
+def random_rig(pelvis: Tensor, slots: int, sampler: TorchSampler) -> Viewpoints:
     """Rigs of up to `slots` cameras for performers at `pelvis` [B, T, 3]."""
     count = len(pelvis)
     if slots > FEW_CAMERAS:
@@ -31,15 +33,15 @@ def random_rig(pelvis: Tensor, slots: int, sampler: TorchSampler) -> Rig:
             pelvis, sampler.log_between(FEW_CAMERAS + 0.5, slots + 0.5, count, 1, 1), slots, sampler
         )
     kind = sampler.uniform(count, 1, 1)
-    cameras = torch.where(kind > 1 - SINGLE_SHARE, 1, sampler.between(2, 6.5, count, 1, 1))
+    cameras = torch.where(kind > 1 - SINGLE_SHARE, 1, sampler.between(2, 5.5, count, 1, 1))
     worn, around = _headset(pelvis, sampler), _surrounding(pelvis, cameras, slots, sampler)
     chosen = kind < HEADSET_SHARE
-    return Rig(
+    return Viewpoints(
         *(torch.where(chosen.view(-1, *[1] * (a.ndim - 1)), a, b) for a, b in zip(worn, around, strict=True))
     )
 
 
-def given_rig(cameras: Sequence[Camera], pelvis: Tensor, sampler: TorchSampler) -> Rig:
+def given_rig(cameras: Sequence[Camera], pelvis: Tensor, sampler: TorchSampler) -> Viewpoints:
     """A user's rig. One that is under half a metre across, or that has a trajectory, is carried about."""
     T_world_cam = np.stack([camera.T_world_cam(np.zeros(1))[0] for camera in cameras])
     origins, forward = T_world_cam[:, :3, 3], T_world_cam[:, :3, 2]
@@ -53,15 +55,32 @@ def given_rig(cameras: Sequence[Camera], pelvis: Tensor, sampler: TorchSampler) 
         level = matrix_from_rotvec(np.array([0, 0, -np.arctan2(ahead[1], ahead[0])]))
         height = like(center[2] if abs(center[2]) > 0.05 else 1.6, pelvis)
         offsets, axes = (like(rotate(level, vectors), pelvis) for vectors in (origins - center, forward))
-        return Rig(*_carry(offsets, axes, height, 0.6 * half_angle[..., :1], pelvis, sampler), half_angle)
+        return Viewpoints(
+            *_carry(offsets, axes, height, 0.6 * half_angle[..., :1], pelvis, sampler), half_angle
+        )
     # The performer is put near the point that the cameras face, by moving the rig the other way.
-    across = np.eye(3) - forward[:, :, None] * forward[:, None]
-    ridge = 0.01 * np.eye(3)
-    focus = np.linalg.solve((across + ridge).sum(0), rotate(across + ridge, origins).sum(0))
+    focus = triangulate(origins, forward, ridge=0.01)
     spread = 0.2 * np.ptp(origins[:, :2], axis=0).max()
     stand = (like(focus, pelvis) + spread * sampler.normal(len(pelvis), 1, 1, 3)) * like((1, 1, 0), pelvis)
     shape = (*pelvis.shape[:2], len(cameras), 3)
-    return Rig((like(origins, pelvis) - stand).expand(shape), like(forward, pelvis).expand(shape), half_angle)
+    return Viewpoints(
+        (like(origins, pelvis) - stand).expand(shape), like(forward, pelvis).expand(shape), half_angle
+    )
+
+
+def wearer_rig(eyes: Tensor, head: Tensor, sampler: TorchSampler) -> Viewpoints:
+    """Two fisheyes that look down from a headset at its wearer, then two cameras at right angles that stand
+    for its own tracking. The wearer's `eyes` are [B, T, 3], and their `head` [B, T, 3, 3]."""
+    count, side = len(eyes), like(((1, 1, 1), (-1, 1, 1)), eyes)
+    mount = like((0.07, -0.02, 0.1), eyes) * (1 + 0.25 * sampler.normal(count, 1, 1, 3)) * side
+    down = unit(like((0, -1, -0.2), eyes) + 0.12 * sampler.normal(count, 1, 1, 3)) * side
+    azimuth = sampler.between(0, 2 * math.pi, count, 1, 1) + like((0, math.pi / 2), eyes)
+    towards = _direction(azimuth, 0 * azimuth).expand(-1, eyes.shape[1], -1, -1)
+    origins = eyes[:, :, None] + torch.cat([rotate(head[:, :, None], mount), -HEAD_POSE_RANGE_M * towards], 2)
+    half_angle = (
+        sampler.between(1.1, 1.6, count, 1, 1) * sampler.chance(0.75, count, 1, 1) * like((1, 1, 0, 0), eyes)
+    )
+    return Viewpoints(origins, torch.cat([rotate(head[:, :, None], down), towards], 2), half_angle)
 
 
 def _direction(azimuth: Tensor, elevation: Tensor) -> Tensor:
@@ -109,7 +128,7 @@ def _carry(
     return center + rotate(head, offsets), rotate(head, forward)
 
 
-def _headset(pelvis: Tensor, sampler: TorchSampler) -> Rig:
+def _headset(pelvis: Tensor, sampler: TorchSampler) -> Viewpoints:
     """A forward pair of wide cameras and, usually, a sideways pair."""
     count = len(pelvis)
     side, outer = like((1, -1, 1, -1), pelvis), like((0, 0, 1, 1), pelvis)
@@ -120,29 +139,32 @@ def _headset(pelvis: Tensor, sampler: TorchSampler) -> Rig:
     forward = _direction(splay, -sampler.between(0.1, 0.45, count, 1, 1))
     half_angle = sampler.between(0.95, 1.3, count, 1, 1) * torch.maximum(1 - outer, has_sides)
     height = 1.6 - 0.5 * sampler.chance(0.08, count, 1, 1)
-    return Rig(*_carry(offsets, forward, height, 1.0 + 1.2 * has_sides, pelvis, sampler), half_angle)
+    return Viewpoints(*_carry(offsets, forward, height, 1.0 + 1.2 * has_sides, pelvis, sampler), half_angle)
 
 
-def _surrounding(pelvis: Tensor, cameras: Tensor, slots: int, sampler: TorchSampler) -> Rig:
+def _surrounding(pelvis: Tensor, cameras: Tensor, slots: int, sampler: TorchSampler) -> Viewpoints:
     """About `cameras` [B, 1, 1] cameras on tripods or in hands, in a ring or anywhere."""
     count = len(pelvis)
     each = (count, 1, slots)
     cameras, slot = cameras.floor().clamp(max=slots), like(range(slots), pelvis)
     alone = cameras == 1
     usual = (
-        torch.where(alone, 3.3, 4.6)
+        torch.where(alone, 3.6, 4.6)
         * (0.4 * sampler.normal(count, 1, 1) + 0.15 * sampler.normal(*each)).exp()
     )
-    distance = torch.where(sampler.chance(0.12, count, 1, 1), sampler.log_between(0.5, 15, *each), usual)
+    distance = torch.where(sampler.chance(0.12, count, 1, 1), sampler.log_between(0.5, 22, *each), usual)
     scatter = torch.where(sampler.chance(0.65, count, 1, 1), 0.2, 1.5)
     azimuth = 2 * math.pi * (slot / cameras + sampler.uniform(count, 1, 1)) + scatter * sampler.normal(*each)
-    carried = sampler.chance(torch.where(alone, 0.75, 0.08), *each)
-    height = torch.where(carried, 1.45 + 0.15 * sampler.normal(*each), sampler.between(0.9, 2.8, *each))
+    carried = sampler.chance(torch.where(alone, 0.5, 0.08), *each)
+    height = torch.where(
+        carried, 1.45 + 0.15 * sampler.normal(*each), sampler.between(0.6, 2.8, *each) - 0.3 * alone
+    )
     height = torch.where(sampler.chance(0.08, count, 1, 1), sampler.log_between(0.1, 5, *each), height)
+    height = height + (distance - 7).clamp(min=0) * sampler.between(-0.3, 0.5, *each).clamp(min=0)
     origins = _path(
         pelvis, distance, azimuth, height, carried * sampler.log_between(0.08, 1.4, *each), sampler
     )
     target = torch.where(carried[..., None], pelvis[:, :, None], pelvis.mean(1, keepdim=True)[:, :, None])
     forward = unit(unit(target - origins) + 0.1 * sampler.normal(*each, 3))
     half_angle = sampler.between(0.42, 0.9, *each) + 0.6 * (distance < 1.8)
-    return Rig(origins, forward, half_angle * (slot < cameras))
+    return Viewpoints(origins, forward, half_angle * (slot < cameras))

@@ -6,36 +6,39 @@ import os
 import pickle
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed
 
 from ..capture import Camera
 from ..errors import InputError
 from ..files import replacing
 from ..progress import Progress, silent
-from ..tracking.network.contract import NetworkInput, NetworkOutput
-from ..tracking.network.mirror import mirror_input, mirror_output
+from ..tracking.network.contract import NetworkOutput
+from ..tracking.network.mirror import mirror_output
 from .batches import KNOWN_SHARES, Batch, as_draft, simulate
 from .export import read_onnx, write_onnx
-from .library import Library, load_library
-from .losses import Losses, frame_weights
+from .library import Library, load_libraries
+from .losses import frame_weights
 from .network import SIZES, LampNet
-from .performers import Performance
 from .rigs import FEW_CAMERAS
 from .sampler import TorchSampler
+from .step import Step
 
-BATCHES_AT_ONCE = 3
-MANY_CAMERAS, MANY_CAMERAS_EVERY = 16, 10  # one lot in ten is a single batch of large rigs
-WARM_UP_STEPS, DECAY_SHARE = 100, 0.7  # the learning rate falls to zero over the last part of the run
-EARLY_BLOCK_WEIGHT = 0.1
-REPORT_EVERY_S = 30  # and a checkpoint
-COMPILE_FROM_MINUTES = 10  # compiling takes a few minutes, and a C++ compiler
-LONGEST_STEP_S = 5.0  # time spent compiling or asleep is not training
+# Several batches are simulated at once, since the simulator is many small operations.
+BATCHES_AT_ONCE = {"cpu": 3, "cuda": 9}
+DEFAULT_BATCH, WARM_UP_STEPS, VALIDATION_WINDOWS = (
+    {"cpu": a, "cuda": b} for a, b in ((8, 384), (10, 150), (24, 1024))
+)
+MANY_CAMERAS, MANY_CAMERAS_EVERY = 12, 8  # one lot in eight has large rigs, and a third as many batches
+CHECKPOINT_VERSION = 2
+DECAY_SHARE = 0.7  # the learning rate falls to zero over the last part of the run
+REPORT_EVERY_S = 60  # and a checkpoint
+COMPILE_FROM_MINUTES = {"cpu": 10, "cuda": 4}  # compiling takes a few minutes, and a C++ compiler
 
 log = logging.getLogger(__name__)
 
@@ -61,33 +64,44 @@ def train(settings: TrainSettings, out: Path, progress: Progress = silent) -> No
     rank, device = _join_group()
     torch.manual_seed(settings.seed)
     network = (read_onnx(settings.init) if settings.init else LampNet(SIZES[settings.size])).to(device)
-    library, losses = load_library(settings.motion, device), Losses().to(device)
-    optimizers = _optimizers(network)
-    identity = repr((asdict(network.size), settings.init, settings.motion, [c.name for c in settings.rig]))
-    step, spent_s = _resume(checkpoint_path(out), identity, network, optimizers)
-    network.bfloat16_blocks = device.type == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    if settings.minutes >= COMPILE_FROM_MINUTES and shutil.which("g++"):
-        for module in (losses, *network.readers, *network.blocks, *network.heads):
+    (library, held_out), step = load_libraries(settings.motion, device), Step(network, device)
+    identity = repr(
+        (
+            CHECKPOINT_VERSION,
+            asdict(network.size),
+            settings.init,
+            settings.motion,
+            [c.name for c in settings.rig],
+        )
+    )
+    holders = [network, *step.optimizers]
+    count, spent_s = _resume(checkpoint_path(out), identity, holders)
+    step.optimizers[-1].param_groups[0]["lr"] = step.rate  # loading a checkpoint replaces it
+    if settings.minutes >= COMPILE_FROM_MINUTES[device.type] and shutil.which("g++"):
+        for module in (step.losses, *network.readers, *network.blocks, *network.heads):
             module.compile(dynamic=False)
-    sampler = TorchSampler(hash((settings.seed, rank, step)) % 2**63, device)
-    lessons = _lessons(network, library, settings, sampler)
+    steps = _steps(step, library, settings, TorchSampler(hash((settings.seed, rank, count)) % 2**63, device))
+    validation = simulate(
+        held_out, VALIDATION_WINDOWS[device.type], FEW_CAMERAS, settings.rig, TorchSampler(0, device)
+    )
     peak_rate = settings.learning_rate or (1e-4 if settings.init else 2e-3)
-    first_step, recent, reported_s = step, [], spent_s
+    first, recent, reported_s, started = count, [], spent_s, time.monotonic() - spent_s
 
     while (share := _agree(spent_s / (60 * settings.minutes), device)) < 1:
-        started, step = time.monotonic(), step + 1
-        rate = peak_rate * min((step - first_step) / _warm_up_steps(device), 1, (1 - share) / DECAY_SHARE)
-        recent.append(_step(network, losses, optimizers, next(lessons), rate))
-        spent_s += min(time.monotonic() - started, LONGEST_STEP_S)
+        count += 1
+        step.rate.fill_(
+            peak_rate * min((count - first) / WARM_UP_STEPS[device.type], 1, (1 - share) / DECAY_SHARE)
+        )
+        recent.append(next(steps))
+        spent_s = time.monotonic() - started
         progress("Training", share)
-        if spent_s - reported_s >= min(REPORT_EVERY_S, 6 * settings.minutes) and rank == 0:
-            world, local = (1e3 * torch.stack(recent).nanmean(0)).tolist()
-            log.info(
-                f"step {step}, {spent_s:.0f} s: {world:.1f} mm in the world, {local:.1f} mm from the hips"
-            )
-            state = [network.state_dict(), *(optimizer.state_dict() for optimizer in optimizers)]
+        is_due = spent_s - reported_s >= min(REPORT_EVERY_S, 15 * settings.minutes)
+        if rank == 0 and (is_due or spent_s >= 60 * settings.minutes):
+            errors = (_describe(recent), _describe(_validate(step, validation)))
+            log.info("step {}, {:.0f} s. Training: {}. Validation: {}".format(count, spent_s, *errors))
+            state = [holder.state_dict() for holder in holders]
             with replacing(checkpoint_path(out)) as scratch:
-                torch.save({"identity": identity, "step": step, "spent_s": spent_s, "state": state}, scratch)
+                torch.save({"identity": identity, "step": count, "spent_s": spent_s, "state": state}, scratch)
             recent, reported_s = [], spent_s
     if rank == 0:
         write_onnx(network.state_dict(), network.size, out)
@@ -98,18 +112,15 @@ def train(settings: TrainSettings, out: Path, progress: Progress = silent) -> No
         distributed.destroy_process_group()
 
 
-def _warm_up_steps(device: torch.device) -> int:
-    return WARM_UP_STEPS if device.type == "cuda" else WARM_UP_STEPS // 10
-
-
 def _join_group() -> tuple[int, torch.device]:
     """This process's rank under torchrun (0 without it), and its device."""
     on_gpu = torch.cuda.is_available()
     device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0))) if on_gpu else torch.device("cpu")
-    if not distributed.is_torchelastic_launched():
-        return 0, device
     if on_gpu:
         torch.cuda.set_device(device)
+        torch.cuda.set_stream(torch.cuda.Stream())  # a graph cannot be recorded on the default one
+    if not distributed.is_torchelastic_launched():
+        return 0, device
     distributed.init_process_group("nccl" if on_gpu else "gloo")
     log.info(f"joined {distributed.get_world_size()} processes as number {distributed.get_rank()}")
     return distributed.get_rank(), device
@@ -124,19 +135,7 @@ def _agree(value: float, device: torch.device) -> float:
     return shared.item()
 
 
-def _optimizers(network: LampNet) -> list[torch.optim.Optimizer]:
-    """Muon for the blocks' matrices and AdamW for the rest."""
-    matrices = [m.weight for m in network.blocks.modules() if isinstance(m, nn.Linear)]
-    others = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-    return [
-        torch.optim.Muon(matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
-    ]
-
-
-def _resume(
-    path: Path, identity: str, network: LampNet, optimizers: list[torch.optim.Optimizer]
-) -> tuple[int, float]:
+def _resume(path: Path, identity: str, holders: list[Any]) -> tuple[int, float]:
     """Load the checkpoint, if there is one; return its steps and seconds."""
     if not path.exists():
         return 0, 0.0
@@ -147,59 +146,49 @@ def _resume(
     if saved.get("identity") != identity:
         cause = "belongs to an unfinished run with other motion, weights or rig"
         raise InputError(path, cause, "Finish that run, delete this file or choose another output")
-    holders: list[Any] = [network, *optimizers]
     for holder, state in zip(holders, saved["state"], strict=True):
         holder.load_state_dict(state)
     log.info(f"going on from step {saved['step']}")
     return saved["step"], saved["spent_s"]
 
 
-def _lessons(
-    network: LampNet, library: Library, settings: TrainSettings, sampler: TorchSampler
-) -> Iterator[tuple[Batch, list[NetworkOutput]]]:
-    """Batches, each with the network's estimates. A batch comes once for each pass, mirrored in turn and with
-    the last answer as its draft. That also spreads the cost of simulating it."""
-    count = settings.batch or (256 if sampler.device.type == "cuda" else 8)
-    for lot in itertools.count(1):
-        # Several at once, since the simulator is many small operations.
-        slots, at_once = (FEW_CAMERAS, BATCHES_AT_ONCE) if lot % MANY_CAMERAS_EVERY else (MANY_CAMERAS, 1)
-        given, truth = simulate(library, count * at_once, slots, settings.rig, sampler)
-        drafts = dict[int, NetworkOutput]()
-        for number, start in itertools.product(range(len(KNOWN_SHARES)), range(0, count * at_once, count)):
-            rows = slice(start, start + count)
-            batch = Batch(NetworkInput(*(x[rows] for x in given)), Performance(*(x[rows] for x in truth)))
-            draft = drafts.get(start)
-            batch = batch.at_pass(number, draft)
-            if number % 2:
-                images = network(mirror_input(batch.given), draft and mirror_output(draft))
-                outputs = [mirror_output(image) for image in images]
-            else:
-                outputs = network(batch.given, draft)
-            drafts[start] = as_draft(outputs[-1], batch.given)
-            yield batch, outputs
+def _steps(step: Step, library: Library, settings: TrainSettings, sampler: TorchSampler) -> Iterator[Tensor]:
+    """Take steps without end, giving the errors of each."""
+    size, at_once = settings.batch or DEFAULT_BATCH[sampler.device.type], BATCHES_AT_ONCE[sampler.device.type]
+    for number in itertools.count(1):
+        slots, batches = (
+            (FEW_CAMERAS, at_once) if number % MANY_CAMERAS_EVERY else (MANY_CAMERAS, at_once // 3)
+        )
+        yield from _passes(step, simulate(library, size * batches, slots, settings.rig, sampler), size)
 
 
-def _step(
-    network: LampNet,
-    losses: Losses,
-    optimizers: list[torch.optim.Optimizer],
-    lesson: tuple[Batch, list[NetworkOutput]],
-    rate: float,
-) -> torch.Tensor:
-    batch, outputs = lesson
-    weight = frame_weights(batch)
-    *early, (loss, errors) = (losses(output, batch, weight) for output in outputs)
-    (loss + EARLY_BLOCK_WEIGHT * sum(part for part, _ in early)).backward()
-    gradients = [p.grad for p in network.parameters() if p.grad is not None]
-    flat = torch.cat([gradient.flatten() for gradient in gradients])
-    if distributed.is_initialized():
-        distributed.all_reduce(flat)
-    # Steps have unit length, and one degenerate window cannot spoil the weights.
-    flat = (flat / flat.norm()).nan_to_num(0.0, 0.0, 0.0)
-    parts = flat.split([gradient.numel() for gradient in gradients])
-    torch._foreach_copy_(gradients, [part.view_as(g) for part, g in zip(parts, gradients, strict=True)])
-    for optimizer in optimizers:
-        optimizer.param_groups[0]["lr"] = rate
-        optimizer.step()
-        optimizer.zero_grad()
-    return errors
+def _passes(
+    fit: Callable[[Batch, NetworkOutput | None], tuple[NetworkOutput, Tensor]], windows: Batch, size: int
+) -> Iterator[Tensor]:
+    """Fit windows as tracking does, `size` at a time, giving the errors of each batch: once for each pass,
+    mirrored in turn and with the last answer as the draft. That also spreads the cost of simulating them."""
+    draft = None
+    for number in range(len(KNOWN_SHARES)):
+        told, answers = windows.at_pass(number, draft), []
+        for rows in (slice(start, start + size) for start in range(0, len(told.given.scores), size)):
+            answer, errors = fit(told.rows(rows), draft and NetworkOutput(*(x[rows] for x in draft)))
+            answers.append(answer)
+            yield errors
+        answer = NetworkOutput(*map(torch.cat, zip(*answers, strict=True)))
+        windows, draft = windows.mirrored(), mirror_output(as_draft(answer, told.given))
+
+
+def _validate(step: Step, windows: Batch) -> list[Tensor]:
+    """The errors of each pass."""
+
+    def fit(batch: Batch, draft: NetworkOutput | None) -> tuple[NetworkOutput, Tensor]:
+        answer = step.network(batch.given, draft)[-1]
+        return answer, step.losses(answer, batch, frame_weights(batch))[1]
+
+    with torch.no_grad(), torch.compiler.set_stance("force_eager"):
+        return list(_passes(fit, windows, len(windows.given.scores)))
+
+
+def _describe(errors: list[Tensor]) -> str:
+    world, local = (1e3 * torch.stack(errors).nanmean(0)).tolist()
+    return f"{world:.1f} mm in the world, {local:.1f} from the hips"

@@ -1,6 +1,6 @@
 """LAMP-Net on a scene's mirror image. It errs differently there, so a mean of both cancels some error."""
 
-from ...arrays import like
+from ...arrays import AnyArray, like
 from ...body.skeleton import CONTACT_NAMES, JOINT_NAMES, KEYPOINT_NAMES, mirrored
 from .contract import NetworkInput, NetworkOutput
 
@@ -17,10 +17,18 @@ def mirror_input(given: NetworkInput) -> NetworkInput:
 
 
 def mirror_output(answer: NetworkOutput) -> NetworkOutput:
-    flip = like((-1, 1, 1), answer.pelvis)
     return answer._replace(
-        turns=answer.turns[:, :, _JOINTS] * (flip[:, None] * flip),
-        pelvis=answer.pelvis * flip,
-        contact_logits=answer.contact_logits[..., _CONTACTS],
+        turns=mirror_turns(answer.turns),
+        pelvis=answer.pelvis * like((-1, 1, 1), answer.pelvis),
+        contact_logits=mirror_contacts(answer.contact_logits),
         log_keypoint_error=answer.log_keypoint_error[..., _KEYPOINTS],
     )
+
+
+def mirror_turns(turns: AnyArray) -> AnyArray:
+    flip = like((-1, 1, 1), turns)
+    return turns[:, :, _JOINTS] * (flip[:, None] * flip)
+
+
+def mirror_contacts(contacts: AnyArray) -> AnyArray:
+    return contacts[..., _CONTACTS]

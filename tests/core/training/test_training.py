@@ -24,10 +24,14 @@ torch = pytest.importorskip("torch", reason="training needs the `train` extra")
 from lamp_mocap.core.training import batches  # noqa: E402
 from lamp_mocap.core.training import train as training  # noqa: E402
 from lamp_mocap.core.training.export import read_onnx, write_onnx  # noqa: E402
-from lamp_mocap.core.training.library import load_library  # noqa: E402
+from lamp_mocap.core.training.library import load_libraries  # noqa: E402
 from lamp_mocap.core.training.losses import Losses, frame_weights  # noqa: E402
+from lamp_mocap.core.training.muon import orthogonalised  # noqa: E402
 from lamp_mocap.core.training.network import SIZES, LampNet  # noqa: E402
+from lamp_mocap.core.training.postures import made_up_motion  # noqa: E402
 from lamp_mocap.core.training.sampler import TorchSampler  # noqa: E402
+from lamp_mocap.core.training.skeleton import Skeleton  # noqa: E402
+from lamp_mocap.core.training.step import Step  # noqa: E402
 
 CPU = torch.device("cpu")
 VERSION_1 = Path(__file__).parents[2] / "fixtures" / "weights-v1.onnx"
@@ -41,7 +45,9 @@ def motion(tmp_path_factory):
 
 
 def batch_of(motion, count, slots=4, rig=()):
-    return batches.simulate(load_library([motion], CPU), count, slots, rig, TorchSampler(0, CPU)).at_pass(1)
+    return batches.simulate(
+        load_libraries([motion], CPU)[0], count, slots, rig, TorchSampler(0, CPU)
+    ).at_pass(1)
 
 
 def window_of(fields, row):
@@ -129,11 +135,40 @@ def test_the_order_of_cameras_does_not_matter(motion):
 
 def test_steps_lower_the_error_of_a_new_network(motion):
     torch.manual_seed(0)
-    network, batch, losses = LampNet(SIZES["tiny"]), batch_of(motion, 2), Losses()
-    optimizers = training._optimizers(network)
-    lessons = ((batch, network(batch.given)) for _ in range(20))
-    errors = [training._step(network, losses, optimizers, lesson, 3e-3)[0] for lesson in lessons]
+    step, batch = Step(LampNet(SIZES["tiny"]), CPU), batch_of(motion, 2)
+    step.rate.fill_(1e-2)
+    errors = [step(batch, None)[1][0] for _ in range(25)]
     assert errors[-1] < 0.6 * errors[0]
+
+
+def test_a_step_makes_no_tensor_on_the_host_and_reads_none(motion):
+    """Either would stop it from being recorded as a CUDA graph."""
+    step, batch = Step(LampNet(SIZES["tiny"]), CPU), batch_of(motion, 1)
+    step.optimizers.pop()  # AdamW has a mode of its own for graphs
+    with torch.profiler.profile() as profile:
+        step(batch, step(batch, None)[0])
+    names = {event.name for event in profile.events()}
+    assert "aten::baddbmm" in names
+    assert not names & {"aten::lift_fresh", "aten::nonzero", "aten::index_put_"}
+
+
+def test_the_networks_skeleton_is_the_projects(motion):
+    truth = batch_of(motion, 4).truth
+    assert_allclose(Skeleton()(truth.build, truth.turns, truth.points[:, :, 0]), truth.points, atol=1e-5)
+
+
+def test_muon_orthogonalises():
+    matrices = torch.randn(3, 48, 16, generator=torch.Generator().manual_seed(0))
+    assert abs(torch.linalg.svdvals(orthogonalised(matrices)) - 1).max() < 0.35
+
+
+def test_made_up_motion_rests_on_the_floor_in_many_postures():
+    rest = rest_from_build(torch.zeros(200, 1, 14))
+    turns, pelvis = made_up_motion(torch.zeros(200, WINDOW_FRAMES, 24, 3), rest, TorchSampler(0, CPU))
+    lowest = posed_points(rest, turns, pelvis)[:, :, :22, 2].amin(2)
+    assert 0 < lowest.min() < lowest.max() < 0.13
+    uprightness = turns[:, :, 0, 2, 1]
+    assert (uprightness < -0.9).any() and (uprightness.abs() < 0.1).any() and (uprightness > 0.9).any()
 
 
 def test_the_papers_size_runs(motion):
