@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     outputs.add_file(parser, [".npz"], "the result")
     parser.add_argument("--fps", type=finite, metavar="N", help="the frame rate of a file that states none")
     parser.add_argument(
-        "--up", choices=("y", "z"), type=str.lower, help="the file's up axis, if it is misjudged"
+        "--up", choices=("y", "z", "-y"), type=str.lower, help="the file's up axis, if it is misjudged"
     )
     parser.add_argument(
         "--body", type=Path, metavar="FILE", help="your own SMPL, SMPL-H or SMPL-X model, for true shapes"

@@ -8,7 +8,7 @@ from ..arrays import Floats, Image
 from ..body.skeleton import COCO
 from ..errors import InputError
 from .detector import Detector, PoseEstimate
-from .skeletons import our_keypoints
+from .skeletons import pick, skeleton_of_count
 
 MIN_BOX_SCORE = 0.3
 MARGIN = 1.25
@@ -49,7 +49,7 @@ class RTMPose(Detector):
         pixels = np.stack([across.argmax(-1), down.argmax(-1)], -1) / bins_per_px + (left, 0)
         scores = ((across.max(-1) + down.max(-1)) / 2).clip(0, 1)
         points = np.column_stack([(pixels + 0.5) * (2 / self.pose_px) - 1, scores * (scores > NOISE_SCORE)])
-        keypoints = our_keypoints(points[None], self.landmarks.path)[0]
+        keypoints = pick(points[None], skeleton_of_count(len(points), self.landmarks.path))[0]
         presence = float(np.sort(scores[:COCO])[COCO // 2 :].mean() / (2 * NOISE_SCORE)) ** 2
         return PoseEstimate(
             keypoints, min(presence, 1), self._framing(points[:COCO, :2], MARGIN * BODY_MARGIN)

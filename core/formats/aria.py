@@ -20,7 +20,7 @@ from ..processes import muted
 from .rig import Z_UP, Rig, fisheye624_lens, pose_from_quaternion
 from .tables import open_table
 from .text import Entry, reading
-from .trajectories import checked_trajectory, read_trajectory
+from .trajectories import checked_trajectory, in_world, read_trajectory, worlds_in
 
 TRAJECTORIES = ("closed_loop_trajectory.csv", "aria_trajectory.csv", "open_loop_trajectory.csv")
 POINT_CLOUDS = ("semidense_points.csv.gz", "global_points.csv.gz", "semidense_points.csv")
@@ -45,9 +45,9 @@ def read_aria(path: Path) -> Rig:
 
     online = find("online_calibration.jsonl")
     cameras = refined = _online_cameras(online) if online else {}
-    trajectory, up = None, None
+    trajectory, up, worlds = None, None, []
     if file := find(*TRAJECTORIES):
-        trajectory, up = read_trajectory(file), _up_in(file)
+        trajectory, up, worlds = read_trajectory(file), _up_in(file), worlds_in(open_table(file))
     if path.suffix.lower() == ".vrs":
         with _quietly(path):
             recording = _open(path)
@@ -59,14 +59,16 @@ def read_aria(path: Path) -> Rig:
         rows = np.union1d(rows, len(trajectory.time) - 1)
         trajectory = Trajectory(trajectory.time[rows], trajectory.position[rows], trajectory.quat_xyzw[rows])
     cloud = find(*POINT_CLOUDS)
+    note = f"The trajectory has {len(worlds)} unrelated worlds (graph_uid), and only the longest is used."
     return Rig(
         path,
         "Project Aria",
         tuple(replace(camera, trajectory=trajectory) for camera in cameras.values()),
         up=up if trajectory else None,
         is_inertial=True,
-        point_cloud=_read_points(cloud) if cloud else None,
+        point_cloud=_read_points(cloud, worlds) if cloud else None,
         lacks="" if trajectory else f"the {TRAJECTORIES[0]} from Meta's Machine Perception Services",
+        notes=(note,) * (len(worlds) > 1),
     )
 
 
@@ -188,7 +190,11 @@ def _up_in(path: Path) -> tuple[float, ...] | None:
     return tuple(unit(-gravity).tolist()) if gravity.any() else None
 
 
-def _read_points(path: Path) -> Floats:
-    rows = open_table(path).numbers(["px_world", "py_world", "pz_world", "inv_dist_std", "dist_std"])
+def _read_points(path: Path, worlds: list[str]) -> Floats:
+    rows = (table := open_table(path)).numbers(
+        ["px_world", "py_world", "pz_world", "inv_dist_std", "dist_std"]
+    )
+    if len(worlds) > 1 and table.find("graph_uid"):
+        rows = rows[in_world(table, worlds[0])]
     points = rows[(rows[:, 3:] < MAX_POINT_DEVIATIONS).all(1) & np.isfinite(rows).all(1), :3]
     return points[:: len(points) // MAX_POINTS + 1].copy()

@@ -36,7 +36,7 @@ class Format:
 FORMATS = (
     Format("a capture.toml", r"capture\.toml", "", read_native),
     Format("a capture.toml", r".*\.toml", r"\[\[camera\]\]", read_native),
-    Format("a Project Aria recording", r".*\.vrs", "", lambda path, _: read_aria(path)),
+    Format("a Project Aria recording", r".*(?<!_noimagestreams)\.vrs", "", lambda path, _: read_aria(path)),
     Format("Project Aria's calibration", r"online_calibration\.jsonl", "", lambda path, _: read_aria(path)),
     Format("Caliscope's calibration", r"camera_array\.toml", "", lambda path, _: read_anipose(path)),
     Format("a calibration", r".*\.toml", r"(?m)^\s*matrix\s*=", lambda path, _: read_anipose(path)),

@@ -14,6 +14,7 @@ from ..calibration.worlds import moved
 from ..capture import Capture, View
 from ..errors import InputError
 from ..progress import Progress, part, silent
+from .alignment import aligned_with_footage
 from .calibrations import read_calibration
 from .clocks import DEFAULT_FRAME_RATE
 from .folders import find_calibration, find_trajectory, list_folder, stated_frame_rate, with_files
@@ -65,6 +66,8 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
     if options.sync == "lights":
         rig, progress = _synced_by_lights(rig, part(progress, 0, 0.1)), part(progress, 0.1, 1)
     views, notes = read_views(rig, part(progress, 0, 0.02 if unseen else 1))
+    views, remarks = aligned_with_footage(views, rig)
+    notes += remarks
     if unseen:
         from ..detection.videos import detect_people
 

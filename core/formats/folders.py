@@ -1,5 +1,6 @@
 """Finding the calibration, keypoints and footage in another tool's folder, and which camera each is of."""
 
+import filecmp
 import os
 import re
 from collections import defaultdict
@@ -11,17 +12,21 @@ from pathlib import Path
 from ..errors import InputError
 from ..names import natural_order
 from .calibrations import FORMATS, SUPPORTED, format_of
-from .footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from .footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, stated_rates
 from .rig import Rig
 from .text import peek
 
 MAX_DEPTH = 4
 MAX_FOLDERS = 2000
 # Folders of calibration shots, drawn-over copies and other by-products.
-_NOT_FOOTAGE = re.compile(r"calib|[ie][nx]trinsic|charuco|annotated|^(vis|pose|depth|mask|seg|output)", re.I)
+_CALIBRATION_SHOTS = re.compile(r"calib|[ie][nx]trinsic|charuco", re.I)
+_NOT_FOOTAGE = re.compile(rf"{_CALIBRATION_SHOTS.pattern}|annotated|^(vis|pose|depth|mask|seg|output)", re.I)
+EXO_VIDEOS = "frame_aligned_videos"
 # Of several sets of files, the one in a folder that comes first here is taken.
-_PREFERRED = ("pose-sync", "pose", "synchronized_videos", "videos", "frame_aligned_videos", "images")
-_KEYPOINT_MARKS = re.compile(r'"(people|annots|instance_info|frame_id|keypoints)"|nose.x|img.loc.x', re.I)
+_PREFERRED = ("pose-sync", "pose", "synchronized_videos", "videos", EXO_VIDEOS, "images")
+_KEYPOINT_MARKS = re.compile(
+    r'"(people|annots|instance_info|frame_id|keypoints|meta_info)"|nose.x|img.loc.x', re.I
+)
 _TRAJECTORY_MARKS = re.compile(r"(?m)^\s*([-+.\deE]+[ \t,;]+){7}[-+.\deE]+\s*$|q_wo_w|q_RS_w")
 
 
@@ -41,7 +46,9 @@ def list_folder(folder: Path) -> Listing:
             raise InputError(folder, f"holds over {MAX_FOLDERS} folders", "Choose the folder of one capture")
         here = Path(name)
         is_deep = len(here.parts) - len(folder.parts) >= MAX_DEPTH
-        children[:] = [] if is_deep else sorted(child for child in children if child[0] not in "._")
+        children[:] = sorted(
+            c for c in children if not (is_deep or c[0] in "._" or _leads_back(here / c, folder))
+        )
         alike = defaultdict(list)
         for file in names:
             if file[0] != ".":
@@ -58,9 +65,19 @@ def list_folder(folder: Path) -> Listing:
     return Listing(folder, sorted(files, key=natural_order), series)
 
 
+def _leads_back(path: Path, top: Path) -> bool:
+    """Whether it is a link to a folder on the way to it, or to one that holds such a folder."""
+    way = (top / part for part in path.relative_to(top).parents)
+    return path.is_symlink() and any(folder.resolve().is_relative_to(path.resolve()) for folder in way)
+
+
 def find_calibration(listing: Listing) -> Path:
     """Pose2Sim keeps it beside the trials, and Caliscope above the recordings."""
     folder, files = listing.folder, listing.files
+    if any(
+        EXO_VIDEOS in file.parts for file in files
+    ):  # Ego-Exo4D's GoPros see the wearer, and Aria does not
+        files = [file for file in files if file.name.startswith("gopro_calib")] or files
     for above in (None, *folder.resolve().parents[:3]):
         if above is not None:
             files = [*above.glob("*[Cc]alibration/*.toml"), *above.glob("camera_array.toml")]
@@ -77,11 +94,20 @@ def find_calibration(listing: Listing) -> Path:
     best = [file for own, file in found if own == rank]
     if FORMATS[rank].is_folder:
         best = list({file.parent: file for file in reversed(best)}.values())
+    elif len(best) > 1:  # links to one file, and Caliscope's copy beside each result, are one calibration
+        best = [f for k, f in enumerate(best) if not any(_is_copy(f, earlier) for earlier in best[:k])]
     if len(best) > 1:
         names = ", ".join(os.path.relpath(file, folder) for file in best[:4])
         remedy = "Choose the folder of one capture, or name the file with --calibration"
         raise InputError(folder, f"holds several calibrations or recordings ({names})", remedy)
     return best[0]
+
+
+def _is_copy(file: Path, other: Path) -> bool:
+    """Other kinds of calibration go with the files beside them."""
+    return file.resolve() == other.resolve() or (
+        file.suffix == ".toml" and file.name != "capture.toml" and filecmp.cmp(file, other, False)
+    )
 
 
 def find_trajectory(listing: Listing, rig: Rig) -> Path | None:
@@ -105,6 +131,8 @@ def with_files(rig: Rig, listing: Listing) -> Rig:
         return [path for path in paths if not any(map(unless, path.relative_to(folder).parent.parts))]
 
     videos = [file for file in listing.files if file.suffix.lower() in VIDEO_SUFFIXES]
+    if rig.format == "Ego-Exo4D":
+        videos = [file for file in videos if not re.match(r"aria[0-9]+_|collage|ego_preview", file.name)]
     images = [path for path, suffix in listing.series.items() if suffix != ".json"]
     images = [path for path in images if path == folder or not _NOT_FOOTAGE.search(path.name)]
     footage = usable(videos, _NOT_FOOTAGE.search) or usable(images, _NOT_FOOTAGE.search)
@@ -117,7 +145,7 @@ def with_files(rig: Rig, listing: Listing) -> Rig:
         if len({file.parent.parent for file in shared}) > 1:
             raise InputError(folder, "holds several of Caliscope's recordings", "Choose the folder of one")
         keypoints = dict.fromkeys(
-            names, min(shared, key=lambda file: "HAND" in file.name or "FACE" in file.name)
+            names, min(shared, key=lambda file: bool(re.search("HAND|FACE|ARUCO|CHESS", file.name)))
         )
     else:
         keypoints = _pair(names, list(dict.fromkeys(sources)), folder, "keypoints", notes)
@@ -191,7 +219,7 @@ def _few(names: Sequence[str]) -> str:
 
 
 def stated_frame_rate(listing: Listing) -> float | None:
-    """As Pose2Sim's settings or its triangulated markers give it."""
+    """As Pose2Sim's settings or its triangulated markers give it, or else the videos, if they agree."""
     patterns = {
         "config.toml": r"(?m)^frame_rate\s*=\s*([0-9]+\.?[0-9]*)",
         ".trc": r"DataRate.*\n([0-9]+\.?[0-9]*)",
@@ -200,4 +228,9 @@ def stated_frame_rate(listing: Listing) -> float | None:
         for file in listing.files:
             if file.name.lower().endswith(ending) and (match := re.search(pattern, peek(file))):
                 return float(match[1])
-    return None
+    videos = [file for file in listing.files if file.suffix.lower() in VIDEO_SUFFIXES]
+    of_the_take = (
+        file for file in videos if not _CALIBRATION_SHOTS.search(str(file.relative_to(listing.folder)))
+    )
+    rates = [rate for rate, _ in stated_rates(of_the_take)]
+    return rates[0] if rates and max(rates) < 1.002 * min(rates) else None

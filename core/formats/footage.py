@@ -1,9 +1,12 @@
 """A camera's footage: a video, a folder of numbered images, or one stream of a Project Aria recording."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +21,7 @@ from .aria import AriaStream
 from .clocks import numbers_in_names, times_of_numbers
 from .limits import MAX_IMAGE_SIDE_PX, check_limit
 from .quicktime import read_movie
+from .tables import open_table
 from .text import reading
 
 # FFmpeg would print its own complaints beside our one message. OpenCV reads these as it starts.
@@ -34,6 +38,9 @@ SAME_SHAPE = 0.03
 MAX_STAND_IN_S = 0.1
 # A recording that was stopped abruptly may end in this much that cannot be decoded.
 LOOSE_END_S = 1.0
+# GVHMR copies every frame of its input into this file, at this rate whatever the input's was.
+GVHMR_COPY, GVHMR_FPS = "0_input_video.mp4", 30.0
+MAX_PROBED_VIDEOS = 8
 
 
 def open_footage(camera: Camera) -> Footage:
@@ -86,6 +93,16 @@ class Video(Footage):
 
     @cached_property
     def times(self) -> Floats:
+        """The file's own, unless a tool wrote it at a nominal rate."""
+        stamps = self._stamps
+        if (log := frame_log(self.path)) and len(log.times) == len(stamps):
+            return log.times
+        if self.path.name == GVHMR_COPY and abs((stamps[-1] * GVHMR_FPS) - (len(stamps) - 1)) < 0.5:
+            return np.arange(len(stamps)) / self.camera.frame_rate
+        return stamps
+
+    @cached_property
+    def _stamps(self) -> Floats:
         """From the packets' stamps, which takes no decoding and is right at variable rates."""
         import cv2
 
@@ -113,10 +130,10 @@ class Video(Footage):
             self._seek(index)
         while self._index < index:
             if not self._decoder.grab():
-                self._index = len(self.times)
+                self._index = len(self._stamps)
                 raise self._undecoded(index)
             self._index = max(self._index + 1, self._stamped_index())
-        if self.times[min(self._index, len(self.times) - 1)] - self.times[index] > MAX_STAND_IN_S:
+        if self._stamps[min(self._index, len(self._stamps) - 1)] - self._stamps[index] > MAX_STAND_IN_S:
             return np.zeros((*self.size[::-1], 3), np.uint8)  # the decoder has passed over a damaged stretch
         image = cv2.cvtColor(self._decoder.retrieve()[1], cv2.COLOR_BGR2RGB)
         return np.asarray(
@@ -131,9 +148,12 @@ class Video(Footage):
             codec = int(self._decoder.get(cv2.CAP_PROP_FOURCC)).to_bytes(8, "little", signed=True)[:4]
             name = codec.decode("ascii", "ignore").strip("\0 ").upper().replace("AV01", "AV1") or "unknown"
             return self._broken(f"cannot be decoded: it is damaged, or its codec ({name}) is not supported")
-        self._index = len(self.times)
-        if self.times[index:].min(initial=np.inf) < min(self.times[-1], self._movie.shown_s) - LOOSE_END_S:
-            return self._damaged(self.times[index])
+        self._index = len(self._stamps)
+        if (
+            self._stamps[index:].min(initial=np.inf)
+            < min(self._stamps[-1], self._movie.shown_s) - LOOSE_END_S
+        ):
+            return self._damaged(self._stamps[index])
         return PastTheEnd(self.path, f"ends before frame {index}", "Copy it again if it should not")
 
     def release(self) -> None:
@@ -145,7 +165,7 @@ class Video(Footage):
 
         for margin in (0, 8, 64, 512):
             if index > margin:
-                self._decoder.set(cv2.CAP_PROP_POS_MSEC, self.times[index - margin] * 1000)
+                self._decoder.set(cv2.CAP_PROP_POS_MSEC, self._stamps[index - margin] * 1000)
                 self._index = self._stamped_index() if self._decoder.grab() else 0
                 if 0 < self._index <= index:  # the last frames of an AVI file have no stamp
                     return
@@ -156,7 +176,7 @@ class Video(Footage):
         import cv2
 
         stamp = (self._decoder.get(cv2.CAP_PROP_POS_MSEC) - self._delay_ms) / 1000
-        return int(np.searchsorted(self.times, stamp - SAME_TIME_S))
+        return int(np.searchsorted(self._stamps, stamp - SAME_TIME_S))
 
     @cached_property
     def _delay_ms(self) -> float:
@@ -173,6 +193,43 @@ class Video(Footage):
 
     def _broken(self, cause: str) -> InputError:
         return InputError(self.path, cause, "Copy it again, or convert it to H.264 in an .mp4 file")
+
+
+@dataclass(frozen=True)
+class FrameLog:
+    start_s: float  # of the first frame of any camera, on the recorder's clock
+    times: Floats  # of one video's frames, since then
+
+
+def frame_log(video: Path) -> FrameLog | None:
+    """When each frame was taken, from the table that Caliscope keeps beside cam_N.mp4."""
+    files = (video.with_name(name) for name in ("timestamps.csv", "frame_time_history.csv"))
+    number, file = (
+        re.fullmatch(r"(?:cam|port)_([0-9]{1,9})", video.stem),
+        next(filter(Path.is_file, files), None),
+    )
+    if (
+        not number
+        or not file
+        or not (column := (table := open_table(file, min_width=2)).find("cam_id", "port"))
+    ):
+        return None
+    rows = table.numbers([column, "frame_time"])
+    rows = rows[np.isfinite(rows).all(1)]
+    times = np.unique(rows[rows[:, 0] == int(number[1]), 1])
+    return FrameLog(start := float(rows[:, 1].min()), times - start) if len(times) else None
+
+
+def stated_rates(videos: Iterable[Path]) -> list[tuple[float, int]]:
+    """The mean frame rate and the count of frames in each video's header. Unreadable ones are left out."""
+    found = []
+    for path in islice(videos, MAX_PROBED_VIDEOS):
+        import cv2
+
+        video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+        if (rate := video.get(cv2.CAP_PROP_FPS)) > 0:
+            found.append((rate, int(video.get(cv2.CAP_PROP_FRAME_COUNT))))
+    return found
 
 
 class ImageSequence(Footage):

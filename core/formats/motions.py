@@ -36,7 +36,7 @@ def read_motion(
     """The take in a file, upright and with its floor.
 
     With `body`, a licensed model of the file's family, people have their true shapes. `fps` is the rate of a
-    file that states none, and `up` ("y" or "z") overrides the axis that is taken to be up.
+    file that states none, and `up` ("y", "z" or "-y") overrides the axis that is taken to be up.
     """
     path = Path(path)
     source, suffix, data = Source(path, body, fps, up), path.suffix.lower(), None

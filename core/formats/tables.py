@@ -51,9 +51,14 @@ class Table:
         values[~(abs(values) < MAX_MAGNITUDE)] = np.nan
         return values
 
-    def texts(self, column: str, max_rows: int) -> list[str]:
+    def texts(self, column: str) -> Iterator[str]:
         place = self._place(column)
-        return [cells[place] for _, cells in islice(self._rows(), max_rows)]
+        for _, line in self._data():
+            plain = self.separator != " " and '"' not in line  # then the rest of the line need not be split
+            cells = line.split(self.separator, place + 1) if plain else _split(line, self.separator)
+            if (cell := cells[place].strip() if place < len(cells) else "") and cell.lower() == column:
+                continue  # a repeated header
+            yield cell
 
     def _place(self, column: str | int) -> int:
         if isinstance(column, int):
@@ -102,19 +107,19 @@ class Table:
         raise InputError(self.path, f"line {line} holds {cell[:40]!r} where a plain number belongs", _REMEDY)
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Path, min_width: int = 3) -> Table:
     """Find the separator, the header and the first row, below any title or comments."""
     above: list[str] = []
     for number, line in islice(_numbered_lines(path), MAX_LINES_ABOVE_DATA):
-        separator = _separator(line)
+        separator = _separator(line, min_width)
         cells = _split(line, separator)
         numbers = sum(bool(_NUMBER.fullmatch(_plain(cell, ""))) for cell in cells)
-        is_row = 2 * numbers > sum(map(bool, cells)) and len(cells) > 2
+        is_row = 2 * numbers > sum(map(bool, cells)) and len(cells) >= min_width
         if is_row and not line.lstrip().startswith("#"):
             header = _header(above, separator, len(cells))
             return Table(path, header, len(header or cells), separator, number, _decimal_mark(cells))
         above.append(line.lstrip("#% "))
-    separator = _separator(max(above, key=len, default=""))
+    separator = _separator(max(above, key=len, default=""), min_width)
     header = _header(above, separator, 0)
     last = max((n for n, line in enumerate(above, 1) if _header([line], separator, 0) == header), default=0)
     return Table(path, header, len(header), separator, last + 1)
@@ -149,11 +154,11 @@ def _header(lines: list[str], separator: str, width: int) -> tuple[str, ...]:
     return names if 2 * len(set(names)) > width else ()
 
 
-def _separator(line: str) -> str:
+def _separator(line: str, min_width: int) -> str:
     bare = re.sub(r'"[^"]*"', "", line)
     if len(words := bare.split()) > 3 and all(map(_NUMBER.fullmatch, words)) and ", " not in bare:
         return "\t" if "\t" in bare and " " not in bare else " "
-    return next((mark for mark in SEPARATORS if bare.count(mark) > 1), " ")
+    return next((mark for mark in SEPARATORS if bare.count(mark) >= min_width - 1), " ")
 
 
 def _split(line: str, separator: str) -> list[str]:

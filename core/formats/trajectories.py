@@ -1,23 +1,26 @@
 """A rig's poses over time: TUM's text, and the tables of Project Aria, HOT3D and EuRoC."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Floats, norm
+from ..arrays import Bools, Floats, norm
 from ..errors import InputError
 from ..geometry.trajectory import Trajectory
-from .clocks import evident_unit, time_column
+from .clocks import time_column, unambiguous_unit
 from .tables import Table, open_table
 
 TUM_COLUMNS = ("time", "tx", "ty", "tz", "qx", "qy", "qz", "qw")
 # Further from length one than rounding explains: the columns are not a quaternion.
 MAX_QUATERNION_ERROR = 0.05
+_WORLD_COLUMNS = ("graph_uid", "session_uid")
 _REMEDY = f"Give T_world_rig as rows of `{' '.join(TUM_COLUMNS)}`"
 
 
 def read_trajectory(path: Path) -> Trajectory:
+    """Of a table with several worlds, only the longest."""
     table = open_table(path)
     clock, pose = time_column(table), pose_columns(table)
     if clock and pose:
@@ -26,9 +29,21 @@ def read_trajectory(path: Path) -> Trajectory:
         rows = table.numbers(range(table.width))
     else:
         raise InputError(path, "is not a trajectory with a time, a position and a quaternion", _REMEDY)
+    if len(worlds := worlds_in(table)) > 1:
+        rows = rows[in_world(table, worlds[0])]
     rows = rows[np.isfinite(rows).all(1) & rows[:, 4:].any(1)]  # trackers write NaN or zeros while lost
-    unit = (clock and clock[1]) or evident_unit(rows[:, 0]) or 1.0
+    unit = (clock and clock[1]) or unambiguous_unit(rows[:, 0], path) or 1.0
     return checked_trajectory(path, rows[:, 0] * unit, rows[:, 1:4], rows[:, 4:])
+
+
+def worlds_in(table: Table) -> list[str]:
+    """Project Aria starts a new world where it loses track. Their ids, from the one with most rows down."""
+    column = table.find(*_WORLD_COLUMNS)
+    return [uid for uid, _ in Counter(table.texts(column)).most_common()] if column else []
+
+
+def in_world(table: Table, uid: str) -> Bools:
+    return np.fromiter((own == uid for own in table.texts(table.find(*_WORLD_COLUMNS) or "")), bool)
 
 
 def pose_columns(table: Table) -> list[str] | None:

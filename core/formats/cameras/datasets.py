@@ -1,5 +1,6 @@
 """The calibrations of public data sets: Ego-Exo4D's GoPros, HOT3D's headsets and 4D Association's Shelf."""
 
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -19,20 +20,23 @@ from ..rig import (
 )
 from ..tables import open_table
 from ..text import Entry, read_json
-from ..trajectories import pose_columns
+from ..trajectories import in_world, pose_columns, worlds_in
 
 
 def read_gopro_table(path: Path) -> Rig:
     table = open_table(path)
-    names = table.texts(table.find("cam_uid") or "gopro_uid", MAX_CAMERAS + 1)
+    names = list(islice(table.texts(table.find("cam_uid") or "gopro_uid"), MAX_CAMERAS + 1))
     check_limit(path, len(names), MAX_CAMERAS, "or more cameras")
     poses = table.numbers(pose_columns(table) or ["tx_world_cam"])
     lenses = table.numbers(["image_width", "image_height", *(f"intrinsics_{index}" for index in range(8))])
     quality = table.numbers(["quality"])[:, 0] if table.find("quality") else np.ones(len(names))
+    placed = quality > 0
+    if len(worlds := worlds_in(table)) > 1:
+        placed &= in_world(table, worlds[0])
     cameras, notes = [], []
-    for name, pose, values, is_placed in zip(names, poses, lenses, quality > 0, strict=True):
+    for name, pose, values, is_placed in zip(names, poses, lenses, placed, strict=True):
         if not is_placed:
-            notes.append(f"Camera {name!r} is left out: the table says that it could not be located.")
+            notes.append(f"Camera {name!r} is left out: it could not be located among the others.")
             continue
         entry = Entry({}, path, f"camera {name!r}")
         lens = checked_lens(entry, "kannala-brandt", values[:2], values[2:4], values[4:6], values[6:])

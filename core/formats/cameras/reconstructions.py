@@ -5,6 +5,7 @@ Both give a pose for each image, at no particular scale, and put (0, 0) at the c
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -17,7 +18,7 @@ from ...geometry.lens import Lens
 from ...geometry.rotations import invert
 from ...geometry.trajectory import Trajectory
 from ...names import natural_order
-from ..clocks import numbers_in_names, times_of_numbers
+from ..clocks import MAX_FRAME_NUMBER, MIN_STEPS, NUMBER_IN_NAME, numbers_in_names, times_of_numbers
 from ..rig import Rig, checked_lens, checked_pose, pose_from_quaternion
 from ..text import Entry, read_json, read_text, reading
 
@@ -31,6 +32,8 @@ _COLMAP_MODELS = {
 }
 # A solver that gives each image its own lens scatters the focal length by less than this.
 MAX_FOCAL_SPREAD = 0.1
+# Cameras' serial numbers are few and this large, or else further apart than frames ever are.
+MIN_SERIAL_NUMBER, MAX_FRAME_STEP_S = 1e6, 60
 
 
 @dataclass(frozen=True)
@@ -108,17 +111,13 @@ def _nerf_lens(entry: Entry) -> Lens:
 
 def _rig(path: Path, tool: str, images: list[_PosedImage], roots: list[Path], frame_rate: float) -> Rig:
     """Images whose names differ only in a frame number are one camera's footage; others are fixed cameras."""
-    groups = defaultdict(list)
-    for image in sorted(images, key=lambda image: natural_order(image.file)):
-        stem = image.file.stem
-        if not re.fullmatch(r"(?i)(.*[\W_])?(cam|camera|gopro|gp|view)[\W_]?\d+", stem):
-            stem = re.sub(r"[\W_]*(?<![0-9])[0-9.]+$", "", stem)
-        groups[image.file.parent, stem].append(image)
-    folders = [folder for folder, _ in groups]
+    groups = _by_camera(images, frame_rate)
+    folders, stems = ([key[part] for key in groups] for part in range(2))
     cameras = []
     for (folder, stem), group in groups.items():
         is_alone = folders.count(folder) == 1
-        name = "camera" if len(groups) == 1 else folder.name if is_alone and folder.name else stem
+        own = stem if stems.count(stem) == 1 and stem else f"{folder.name} {stem}".strip()
+        name = "camera" if len(groups) == 1 else folder.name if is_alone and folder.name else own or "camera"
         camera = Camera(name, _usual_lens(path, group), group[0].T_world_cam, frame_rate=frame_rate)
         if len(group) > 1:
             if (numbers := numbers_in_names([str(image.file) for image in group])) is None:
@@ -133,6 +132,39 @@ def _rig(path: Path, tool: str, images: list[_PosedImage], roots: list[Path], fr
             )
         cameras.append(camera)
     return Rig(path, tool, tuple(cameras), has_scale=False, counts_frames=True)
+
+
+def _by_camera(
+    images: list[_PosedImage], frame_rate: float
+) -> dict[tuple[PurePosixPath, str], list[_PosedImage]]:
+    """By folder, and by name without the frame number. That is the longest number that varies."""
+    alike = defaultdict(list)
+    for image in sorted(images, key=lambda image: natural_order(image.file)):
+        parts = NUMBER_IN_NAME.split(image.file.stem)  # text and numbers in turn
+        alike[image.file.parent, *parts[::2]].append((parts, image))
+    groups = defaultdict(list)
+    for (folder, *_), members in alike.items():
+        columns = list(zip(*(parts for parts, _ in members), strict=True))
+        counters = [
+            k for k in range(1, len(columns), 2) if _counts_frames(columns[k - 1][0], columns[k], frame_rate)
+        ]
+        counter = max(counters, key=lambda k: (len(columns[k][-1]), k), default=None)
+        for parts, image in members:
+            stem = "".join(part for k, part in enumerate(parts) if k != counter)
+            groups[folder, stem.strip(" ._-")].append(image)
+    return groups
+
+
+def _counts_frames(before: str, digits: Sequence[str], frame_rate: float) -> bool:
+    """Numbers after a word for a camera do not, and nor do serial numbers."""
+    numbers = np.unique(np.array(digits, float))
+    if len(numbers) < 2 or re.search(r"(?i)(^|[\W_])(cam|camera|gopro|gp|view)[\W_]?$", before):
+        return False
+    is_serial = numbers[0] >= MIN_SERIAL_NUMBER and len(numbers) < MIN_STEPS and np.diff(numbers).min() > 1
+    if is_serial and numbers[0] < MAX_FRAME_NUMBER:
+        return False
+    step_s = np.median(np.diff(times_of_numbers(numbers, frame_rate)))
+    return bool(step_s < MAX_FRAME_STEP_S)
 
 
 def _usual_lens(path: Path, images: list[_PosedImage]) -> Lens:

@@ -15,6 +15,7 @@ from ..rig import Rig, checked_lens, checked_pose, lens_from_matrix, pose_from_m
 from ..text import Entry, read_text
 
 _KALIBR_MODELS = {"radtan": "pinhole", "none": "pinhole", "equidistant": "kannala-brandt"}
+MAX_YAML_DEPTH = 16  # parsing takes time with the square of the depth
 
 
 def read_easymocap(path: Path) -> Rig:
@@ -78,8 +79,15 @@ def _read_yaml(path: Path) -> dict[str, Any]:
 
     text = re.sub(r"(?m)^%YAML.*", "", read_text(path, MAX_SETTINGS_BYTES))  # OpenCV's is not valid YAML
     try:
-        if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
-            raise ValueError("aliases are not supported")  # a few nested ones expand to billions of values
-        return dict(yaml.load(text, yaml.BaseLoader) or {})
+        depth = 0
+        for event in yaml.parse(text, yaml.CBaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_YAML_DEPTH:
+                raise ValueError(f"it is nested over {MAX_YAML_DEPTH} deep")
+            if isinstance(event, yaml.AliasEvent):
+                raise ValueError(
+                    "aliases are not supported"
+                )  # a few nested ones expand to billions of values
+        return dict(yaml.load(text, yaml.CBaseLoader) or {})
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from error

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS, LIMB_KEYPOINTS
+from ...arrays import Floats
+from ...body.skeleton import COCO, KEYPOINT_NAMES, KEYPOINTS
 from ...capture import Detections
-from ...detection.skeletons import SKELETONS
+from ...detection.skeletons import SKELETONS, skeleton_of_count
 from ...errors import InputError
 from ..clocks import time_column
 from ..tables import Table
@@ -40,15 +41,12 @@ def is_caliscope_table(table: Table) -> bool:
 
 
 def read_caliscope_table(table: Table) -> dict[int, RawKeypoints]:
-    """By camera number. Caliscope follows one person, with a row per point; MediaPipe's body comes first."""
+    """By camera number. Caliscope follows one person, with a row per point."""
     camera, point = table.find("cam_id") or "port", table.find("keypoint_id") or "point_id"
     stamp = table.find("frame_time") or "sync_index"
     rows = table.numbers([camera, point, "sync_index", stamp, "img_loc_x", "img_loc_y"])
     rows = rows[np.isfinite(rows).all(1)]
-    order = np.array(SKELETONS["BlazePose"])
-    if not np.isin(order[LIMB_KEYPOINTS], rows[:, 1]).all() or "CHARUCO" in table.path.name.upper():
-        cause = "does not hold MediaPipe's body points"
-        raise InputError(table.path, cause, "Process the recording with Caliscope's POSE or HOLISTIC tracker")
+    order = np.array(SKELETONS[_caliscope_skeleton(table.path, np.unique(rows[:, 1]))])
     rows = rows[np.isin(rows[:, 1], order)]
     found = {}
     for number in np.unique(rows[:, 0]):
@@ -59,3 +57,25 @@ def read_caliscope_table(table: Table) -> dict[int, RawKeypoints]:
         keypoints[frame, slot] = np.column_stack([own[:, 4:], np.full(len(own), CALISCOPE_SCORE)])
         found[int(number)] = RawKeypoints(own[first, 3], keypoints, stamp == "sync_index", 1.0)
     return found
+
+
+def _caliscope_skeleton(path: Path, ids: Floats) -> str:
+    """The file is named after its tracker. If it was renamed, the numbers of its points have to tell."""
+    name, highest = path.name.lower(), ids.max(initial=0)
+    words = {
+        "halpe": "HALPE-26",
+        "wholebody": "COCO-WholeBody",
+        "holistic": "BlazePose",
+        "xy_pose.": "BlazePose",
+    }
+    if named := [skeleton for word, skeleton in words.items() if word in name]:
+        return named[0]
+    if not any(board in name for board in ("aruco", "chessboard", "xy_hand.", "xy_face.")):
+        if (
+            highest >= 100 and not ((ids > 32) & (ids < 100)).any() and 32 in ids
+        ):  # Holistic's hands start at 100
+            return "BlazePose"
+        if highest + 1 in (17, 23, 26, 33, 133, 136):
+            return skeleton_of_count(int(highest) + 1, path)
+    remedy = "Process the recording with one of Caliscope's HALPE-26, WholeBody, POSE or HOLISTIC trackers"
+    raise InputError(path, "does not hold the points of a known body", remedy)

@@ -32,7 +32,7 @@ def read_json_keypoints(files: list[Path]) -> RawKeypoints:
         with reading(file, _WHAT):
             for own, persons in _frames(read_json(file)):
                 frames.append(own if own is not None and len(files) == 1 else number)
-                found = [points for points in map(_points, persons) if len(points)]
+                found = [points for points in (_points(person, file) for person in persons) if len(points)]
                 people += found
                 stamps += frames[-1:] * len(found)
                 if any(len(points) != len(people[0]) for points in found):
@@ -62,14 +62,17 @@ def _frames(document: Any) -> Iterator[_Frame]:
         yield None, list(document)
 
 
-def _points(person: Any) -> Floats:
+def _points(person: Any, file: Path) -> Floats:
     """[J, 3]. Pose2Sim leaves an empty entry for a person whom a camera did not see."""
     if not person:
         return np.zeros((0, 3), np.float32)
     key = next((key for key in ("pose_keypoints_2d", "pose_keypoints") if key in person), "keypoints")
     with np.errstate(over="ignore"):
         points = np.array(person[key], np.float32)
-        if "keypoint_scores" in person:
-            scores = np.array(person["keypoint_scores"], np.float32)
+        if "keypoint_scores" in person or points.shape[-1:] == (2,):
+            scores = np.array(person.get("keypoint_scores", np.ones(points.size // 2)), np.float32)
+            if points.size == 3 * scores.size > 0:
+                remedy = "Give the 2D keypoints, in pixels, of a 2D model such as RTMPose"
+                raise InputError(file, "holds 3D keypoints", remedy)
             return np.column_stack([points.reshape(scores.size, 2), scores.ravel()])
     return points.reshape(-1, 3)

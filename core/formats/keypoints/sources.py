@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from ...arrays import Floats
+from ...arrays import Bools, Floats
 from ...capture import Camera, Detections
 from ...errors import InputError
 from ...footage import Footage
 from ...progress import Progress
-from ..clocks import MAX_FRAME_NUMBER, evident_unit, steady_step, times_of_numbers
+from ..clocks import MAX_FRAME_NUMBER, steady_step, times_of_numbers, unambiguous_unit
 from ..limits import MAX_DETECTIONS, MAX_PEOPLE_IN_IMAGE, MAX_SPAN_S, check_limit
 from ..rig import Rig
 from ..tables import open_table
@@ -22,6 +23,10 @@ from .raw import RawKeypoints
 
 # Detectors place keypoints a little outside the image. Past this many image sizes they are wrong.
 MAX_OVERSHOOT = 1.0
+# They are unsure of those. Of confident keypoints, no more than the first share lies well outside the
+# image; the second share is enough to refuse if they fit the image turned on its side.
+MAX_OUTSIDE, MAX_OUTSIDE_IF_TURNED, EDGE_MARGIN = 0.25, 0.02, 0.05
+SYNCED_FOLDER = "pose-sync"  # Pose2Sim's
 
 
 def read_keypoints(rig: Rig, progress: Progress) -> dict[str, RawKeypoints]:
@@ -31,9 +36,11 @@ def read_keypoints(rig: Rig, progress: Progress) -> dict[str, RawKeypoints]:
     for index, (name, path) in enumerate(rig.keypoints.items()):
         progress("Reading keypoints", index / len(rig.keypoints))
         if path.is_dir():
-            if not (files := [file for file in path.glob("*.[jJ][sS][oO][nN]") if file.name[0] != "."]):
+            if not (files := json_files_in(path)):
                 raise InputError(path, "holds no JSON file", "Name the folder of one camera's keypoints")
             found[name] = read_json_keypoints(files)
+            if path.parent.name == SYNCED_FOLDER:  # its first frame is number 1, but not the video's first
+                found[name] = replace(found[name], frame_range=None)
         elif path.suffix.lower() == ".json":
             found[name] = read_json_keypoints([path])
         elif not is_caliscope_table(table := open_table(path)):
@@ -44,6 +51,10 @@ def read_keypoints(rig: Rig, progress: Progress) -> dict[str, RawKeypoints]:
     return found
 
 
+def json_files_in(folder: Path) -> list[Path]:
+    return [file for file in folder.glob("*.[jJ][sS][oO][nN]") if file.name[0] != "."]
+
+
 def time_unit(raw: RawKeypoints, source: Path, others: Callable[[], float]) -> float:
     """In seconds. A table with too few rows to tell takes the unit of the `others`."""
     if raw.unit_s:
@@ -51,7 +62,7 @@ def time_unit(raw: RawKeypoints, source: Path, others: Callable[[], float]) -> f
     if steady_step(raw.stamps) == 1:
         cause = "its times go up by 1, so they may be frame numbers or seconds"
         raise InputError(source, cause, "Name the column `frame` or `time_s`")
-    return evident_unit(raw.stamps) or others()
+    return unambiguous_unit(raw.stamps, source) or others()
 
 
 def frame_times(raw: RawKeypoints, camera: Camera, footage: Footage | None) -> Floats:
@@ -89,10 +100,27 @@ def clean_detections(time: Floats, keypoints: Floats, camera: Camera, source: Pa
 
 
 def _check_fit(sample: Floats, share_near: float, camera: Camera, source: Path) -> None:
-    pixels = sample[sample[..., 2] > 0][:, :2]
-    if len(pixels) and abs(pixels).max() <= 2 < min(camera.lens.size):
+    points, (width, height) = sample[sample[..., 2] > 0], camera.lens.size
+    pixels, scores = points[:, :2], points[:, 2]
+    if len(pixels) and abs(pixels).max() <= 2 < min(width, height):
         raise InputError(source, "its keypoints are fractions of the image", "Give them in pixels")
-    if 0 < share_near < 0.5 or (len(pixels) > 200 and camera.lens.contains(pixels).mean() < 0.5):
-        width, height = camera.lens.size
-        cause = f"most keypoints lie outside the {width} by {height} image of camera {camera.name!r}"
+
+    def outside(*size: int) -> Bools:
+        return (abs(pixels / size - 0.5) > 0.5 + EDGE_MARGIN).any(1)
+
+    share, is_turned = 1 - share_near, False
+    is_misfit = 0 < share_near < 0.5
+    if len(pixels) > 200 and not is_misfit:
+        beyond = outside(width, height)
+        share = float(beyond.mean())
+        is_misfit = camera.lens.contains(pixels).mean() < 0.5
+        if not source.name.startswith("xy_") and not beyond.all():  # Caliscope's have no scores to tell by
+            confident = scores >= np.median(scores[~beyond]) * 0.8
+            own, turned = beyond[confident].mean(), outside(height, width)[confident].mean()
+            is_turned = own > MAX_OUTSIDE_IF_TURNED and turned < 0.1 * own
+            is_misfit |= is_turned or own > MAX_OUTSIDE
+    if is_misfit:
+        cause = f"{share:.0%} of its keypoints lie outside the {width} by {height} image"
+        cause += f" of camera {camera.name!r}"
+        cause += f"; they would fit one of {height} by {width}" * bool(is_turned)
         raise InputError(source, cause, "Use a calibration made at the size and orientation of the footage")

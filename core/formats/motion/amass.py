@@ -11,7 +11,7 @@ import numpy as np
 
 from ...arrays import Floats, norm, unit
 from ...body.kinematics import poses_from_turns, turns_from_poses
-from ...body.skeleton import JOINTS, POINT_NAMES, POINT_PARENTS
+from ...body.skeleton import ANKLES, CHEST, JOINTS, POINT_NAMES, POINT_PARENTS
 from ...files import replacing
 from ...retarget.humanoid import LIMBS, shortest_turn
 from ...take import Take, Track
@@ -20,7 +20,7 @@ from ..smpl_model import BODY_JOINTS
 from .smpl import Parameters, average_rest, smpl_track
 from .source import MAX_FRAMES, Source
 
-_RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")
+_RATE_KEYS = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate")
 # What we add to a file that we write, so that it opens with the same skeleton on the same floor.
 _OWN_KEYS = ("lamp_rest_points", "lamp_floor_height")
 # Only these are read: other keys hold pickled objects.
@@ -29,6 +29,7 @@ SMPL_FILE_KEYS = ("smplVersion", "frameRate", "bodyPose", "bodyTranslation", "sh
 # By a .smpl file's `smplVersion`. SUPR and SMPL-XS have SMPL-X's skeleton.
 _SMPL_FILE_FAMILIES = {0: "SMPL", 1: "SMPL", 2: "SMPL-X", 3: "SMPL-X", 7: "SMPL-X"}
 _SMPLH_JOINTS = 52
+MIN_DEPTH_M = 1.2  # nobody who is nearer to a camera fits in its image
 
 
 def read_amass(source: Source, arrays: dict[str, Any]) -> Take:
@@ -82,8 +83,28 @@ def _betas(source: Source, arrays: dict[str, Any], key: str) -> Floats | None:
 def _standing(source: Source, parameters: Parameters, usual_up: str) -> Take:
     """Many tools write these layouts, and not all with the same axis up."""
     sample = parameters.poses[:: len(parameters.time) // 1000 + 1]
-    up = source.up_axis(usual_up, turns_from_poses(sample)) if sample.shape[1] == JOINTS else usual_up
+    up = usual_up
+    if sample.shape[1] == JOINTS:
+        turns = turns_from_poses(sample)
+        if (
+            (up := source.up_axis(usual_up, turns)) == usual_up
+            and not source.up
+            and _is_in_camera(parameters, turns, up)
+        ):
+            source.notes.append(
+                "The person stands along -Y, as in a camera's frame, so that was taken to be up."
+            )
+            up = "-y"
     return source.take([smpl_track(source, parameters, up)], up)
+
+
+def _is_in_camera(parameters: Parameters, turns: Floats, usual_up: str) -> bool:
+    """Whether the person stands along -Y, rather than lies on a Z-up floor or is inverted on a Y-up one."""
+    down = turns[..., 1, 1]  # how far each joint's top points along +Y
+    x, y, z = parameters.translation.T
+    is_in_view = bool(np.mean(z > np.maximum(MIN_DEPTH_M, np.hypot(x, y))) > 0.9)
+    is_flat_footed = usual_up == "z" and np.median(down[:, ANKLES].min(1)) < -0.9
+    return bool(np.median(down[:, CHEST]) < -0.55 and (is_in_view or is_flat_footed))
 
 
 def write_amass(take: Take, paths: Sequence[Path], fps: float | None = None) -> None:

@@ -1,5 +1,6 @@
 """The pickled results of GVHMR, WHAM and GLAMR, and AIST++'s motions. None of them states a frame rate."""
 
+import glob
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from ...geometry.rotations import invert, matrix_from_axes, matrix_from_rotvec, 
 from ...geometry.trajectory import Trajectory
 from ...quality.floor import estimate_floor
 from ...take import Take, Track
+from ..footage import GVHMR_COPY
 from ..limits import MAX_IMAGE_SIDE_PX
 from ..pickles import read_pickle
 from .smpl import Parameters, average_rest, smpl_track
@@ -40,15 +42,22 @@ def read_gvhmr(source: Source, data: dict[str, Any]) -> Take:
     root, root_cam, translation, translation_cam = (
         source.numbers(part, key, count, 3) for key in ("global_orient", "transl") for part in (world, seen)
     )
-    time, betas = np.arange(count) / source.rate(None), source.numbers(world, "betas", count, -1)
+    above = (
+        source.path.resolve().parents
+    )  # its demo writes outputs/demo/NAME, mostly from inputs/demo/NAME.mp4
+    folders = [
+        folder / within for folder in above[1:4] for within in ("", "inputs/demo", "docs/example_video")
+    ]
+    rate = source.rate_of_video(count, folders, glob.escape(above[0].name))
+    time, betas = np.arange(count) / rate, source.numbers(world, "betas", count, -1)
     poses = np.concatenate([root[:, None], body], 1)
     track = smpl_track(source, Parameters("SMPL-X", time, poses, translation, betas))
     # SMPL turns about its pelvis, not about the point that the translation moves.
     T_cam_body = rigid(matrix_from_rotvec(root_cam), translation_cam + track.pelvis - translation)
     T_world_cam = rigid(matrix_from_rotvec(root), track.pelvis) @ invert(T_cam_body)
     camera = _camera(source, source.numbers(data, "K_fullimg", -1, 3, 3)[0], time, T_world_cam)
-    if (video := source.path.with_name("0_input_video.mp4")).is_file():
-        camera = replace(camera, video=video.resolve())
+    if (video := source.path.with_name(GVHMR_COPY)).is_file():
+        camera = replace(camera, video=video.resolve(), frame_rate=rate)
     detections = Detections()
     if (path := source.path.parent / "preprocess" / "vitpose.pt").is_file():
         keypoints = np.zeros((count, KEYPOINTS, 3), np.float32)
@@ -67,7 +76,7 @@ def read_glamr(source: Source, data: dict[str, Any]) -> Take:
     T_cam_world = source.numbers(data, "cam_pose", -1, 4, 4)
     count, people = len(T_cam_world), data["person_data"]
     source.check_people([count] * len(people))
-    time, tracks, seen, owners = np.arange(count) / source.rate(None), [], [], []
+    time, tracks, seen, owners = np.arange(count) / source.rate_of_video(count), [], [], []
     for person, own in people.items():
         root, pelvis = (
             source.numbers(own, key, count, 3) for key in ("smpl_orient_world", "root_trans_world")
@@ -114,7 +123,11 @@ def _camera(source: Source, K: Floats, time: Floats, T_world_cam: Floats) -> Cam
 def read_wham(source: Source, people: dict[Any, Any]) -> Take:
     """Each person has a world of their own, so the others are placed by how the camera sees the first."""
     source.check_people([len(own["trans_world"]) for own in people.values()])
-    rate, found = source.rate(None), []
+    last = max(np.max(own.get("frame_ids", own.get("frame_id", 0))) for own in people.values())
+    rate, found = (
+        source.rate_of_video(int(last) + 1, may_be_longer=source.path.with_name("output.mp4").exists()),
+        [],
+    )
     for person, own in people.items():
         count = len(poses := source.numbers(own, "pose_world", -1, JOINTS, 3))
         time = source.numbers(own, "frame_ids" if "frame_ids" in own else "frame_id", count) / rate

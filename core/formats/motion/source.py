@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, Ints
+from ...arrays import Floats, Ints, unit
 from ...body.model import BodyModel
-from ...body.skeleton import ANKLES, CHEST
+from ...body.skeleton import ANKLES, CHEST, CONTACT_JOINTS, NECK
 from ...capture import View
 from ...errors import InputError
 from ...geometry.rotations import matrix_from_rotvec, rigid, rotvec_from_matrix, transform
 from ...geometry.trajectory import Trajectory
 from ...quality.floor import estimate_floor
+from ...retarget.humanoid import shortest_turn
 from ...take import Take, Track
+from ..footage import VIDEO_SUFFIXES, stated_rates
 from ..limits import check_limit
 from ..text import Entry
 
@@ -26,8 +28,13 @@ MIN_RATE, MAX_RATE = 0.1, 2000
 MAX_VALUE = 1e9
 # A floor this near zero is at zero, within what feet can tell.
 SAME_FLOOR_M = 0.005
+# Estimators may drop this many frames at the end of a video.
+SAME_FRAMES = 2
+# People lean by less than the first on average, and past the second they are not standing.
+MIN_PITCH_DEG, MAX_PITCH_DEG = 10, 55
 # R_world_file for the axis that is up in a file.
 UPRIGHT = {"z": np.eye(3), "y": np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])}
+UPRIGHT["-y"] = UPRIGHT["y"].T  # a camera's own frame
 _REMEDY = "Export it again from the tool that made it"
 
 
@@ -65,6 +72,27 @@ class Source:
             )
         return float(rate)
 
+    def rate_of_video(
+        self, frames: int, folders: Sequence[Path] = (), name: str = "", may_be_longer: bool = False
+    ) -> float:
+        """The rate of an estimator's result: the user's, or else that of the video which it was made from.
+
+        That has as many `frames`, and lies beside the result or has the `name` in one of the `folders`.
+        """
+        if self.fps is None:
+            files = [
+                *sorted(self.path.parent.glob("*")),
+                *(f for at in folders for f in at.glob(f"{name}.*")),
+            ]
+            videos = (file for file in files if file.suffix.lower() in VIDEO_SUFFIXES)
+            # Tools write their copies and renders at 30, whatever the rate was.
+            most = np.inf if may_be_longer else frames + SAME_FRAMES
+            rates = {round(rate, 3) for rate, count in stated_rates(videos) if frames <= count <= most} - {30}
+            if len(rates) == 1:
+                self.notes.append(f"The frame rate, {min(rates):g}, is that of the video beside the file.")
+                return self.rate(min(rates))
+        return self.rate(None)
+
     def up_axis(self, usual: str, turns: Floats) -> str:
         """The `usual` axis, unless global rotations [T, 24, 3, 3] stand on flat feet along the other."""
         if self.up:
@@ -80,7 +108,7 @@ class Source:
         self, tracks: Sequence[Track], up: str, views: Sequence[View] = (), owners: Sequence[Ints] = ()
     ) -> Take:
         """The take of tracks and cameras in the file's world, turned Z up and with its floor at zero."""
-        T_world_file = rigid(UPRIGHT[self.up or up], np.zeros(3))
+        T_world_file = rigid(self._upright(tracks, self.up or up), np.zeros(3))
         floor = estimate_floor(moved(thinned(track), T_world_file) for track in tracks)
         T_world_file[2, 3] = -floor * (abs(floor) > SAME_FLOOR_M)
         return Take(
@@ -91,6 +119,19 @@ class Source:
             owners=tuple(owners),
             notes=tuple(dict.fromkeys(self.notes)),
         )
+
+    def _upright(self, tracks: Sequence[Track], up: str) -> Floats:
+        """R_world_file. A camera is seldom level, so its frame is also turned until people are balanced."""
+        if up != "-y":
+            return UPRIGHT[up]
+        joints = np.concatenate([thinned(track).joints for track in tracks]) @ UPRIGHT[up].T
+        lean = unit(np.median(unit(joints[:, NECK] - joints[:, CONTACT_JOINTS].mean(1)), 0))
+        if not MIN_PITCH_DEG < (tilt := np.degrees(np.arccos(lean[2]))) < MAX_PITCH_DEG:
+            return UPRIGHT[up]
+        self.notes.append(
+            f"The camera was tilted by {tilt:.0f}°, judging by how people stand, and that is undone."
+        )
+        return shortest_turn(lean, np.array([0.0, 0, 1])) @ UPRIGHT[up]
 
     def check_people(self, frames: Sequence[int]) -> None:
         """`frames` is how many each person has."""

@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import shutil
 from collections import defaultdict
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -12,11 +14,12 @@ from lamp_mocap.core.arrays import norm
 from lamp_mocap.core.body.model import default_body
 from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.errors import InputError
+from lamp_mocap.core.formats.footage import open_footage
 from lamp_mocap.core.formats.motion.smpl import average_rest
 from lamp_mocap.core.formats.motion.source import UPRIGHT, moved
 from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.formats.pickles import read_pickle
-from lamp_mocap.core.formats.result import read_result
+from lamp_mocap.core.formats.result import read_result, write_result
 from lamp_mocap.core.geometry.rotations import invert, look_along, matrix_from_rotvec, rigid
 from support import shared
 from support.takes import walking_take
@@ -226,3 +229,50 @@ def test_damaged_files_give_motion_or_one_error(tmp_path, name):
         except InputError:
             refused += 1
     assert refused > ROUNDS / 3
+
+
+def blank_video(path, frames, rate):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), rate, (32, 32))
+    for _ in range(frames):
+        video.write(np.zeros((32, 32, 3), np.uint8))
+    video.release()
+
+
+@pytest.mark.parametrize(("fps", "original", "rate"), [(60, 312, 60), (None, 312, 50), (None, 400, 30)])
+def test_gvhmrs_copy_of_the_video_keeps_step_at_the_given_or_the_originals_rate(
+    tmp_path, fps, original, rate
+):
+    blank_video(tmp_path / "outputs/demo/tennis/0_input_video.mp4", 312, 30)
+    blank_video(tmp_path / "inputs/demo/tennis.mp4", original, 50)
+    path = shutil.copy(shared("data/motion/gvhmr_tennis/hmr4d_results.pt"), tmp_path / "outputs/demo/tennis")
+    write_result(read_motion(path, fps=fps), tmp_path / "take.npz")
+    take = read_result(tmp_path / "take.npz")
+    assert take.tracks[0].time[300] == pytest.approx(300 / rate)
+    assert open_footage(take.views[0].camera).index_at(300 / rate) == 300
+
+
+@pytest.mark.parametrize("pitch", [0, 0.4])
+@pytest.mark.parametrize("suffix", [".npz", ".smpl"])
+def test_motion_in_a_cameras_frame_stands_up(tmp_path, pitch, suffix):
+    track = WALK.tracks[0]
+    forward = np.array([0, np.cos(pitch), -np.sin(pitch)])
+    T_cam_world = invert(rigid(look_along(forward), track.pelvis.mean(0) - 6 * forward))
+    seen, translation = as_smpl(moved(track, T_cam_world))
+    arrays = {"poses": seen.pose_rotvecs, "trans": translation, "fps": 30}
+    if suffix == ".smpl":
+        arrays = {"smplVersion": 0, "bodyPose": seen.pose_rotvecs, "bodyTranslation": translation}
+    with (tmp_path / f"a{suffix}").open("wb") as file:
+        np.savez(file, **arrays)
+    (found,) = read_motion(tmp_path / f"a{suffix}").tracks
+    tilt = np.arccos((found.turns()[:, 0, 2] * track.turns()[:, 0, 2]).sum(1).clip(max=1))
+    assert np.degrees(tilt).max() < (5 if pitch else 0.01)
+
+
+def test_a_handstand_in_a_y_up_file_is_not_taken_for_a_cameras_frame(tmp_path):
+    poses = np.zeros((30, 24, 3))
+    poses[:, 0, 0] = np.pi
+    with (tmp_path / "a.smpl").open("wb") as file:
+        np.savez(file, smplVersion=0, bodyPose=poses, bodyTranslation=np.tile([0, 1.4, 0.5], (30, 1)))
+    (track,) = read_motion(tmp_path / "a.smpl").tracks
+    assert track.joints[0, 15, 2] < track.pelvis[0, 2]
