@@ -16,10 +16,11 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
 from lamp_mocap.core.arrays import norm
 from lamp_mocap.core.body.dress import dress, posed_vertices
 from lamp_mocap.core.body.model import default_body
+from lamp_mocap.core.body.skeleton import ANKLES, BALLS
 from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.quality.cleanup import clean_take
 from lamp_mocap.core.quality.contacts import planted
-from lamp_mocap.core.quality.figure import ANKLES, BALLS, Figure
+from lamp_mocap.core.quality.figure import Figure
 from lamp_mocap.core.quality.flags import find_flags
 from lamp_mocap.core.quality.ground import Plane
 from lamp_mocap.core.simulation.demo import demo_capture

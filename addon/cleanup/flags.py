@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import bpy
 from bpy.types import Scene
 
-from ...core.body.skeleton import JOINT_NAMES
-from ...core.quality.figure import ANKLES, BALLS
+from ...core.body.skeleton import ANKLES, BALLS, JOINT_NAMES
 from ...core.quality.flags import FEET, Flag, inspect
 from ...core.take import Track
 from .flag_list import Subject, flag_settings, flags_in, thresholds_of, write_markers

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, Ints, norm
-from ..geometry.rotations import matrix_from_rotvec, rotate
+from ..geometry.rotations import rotate
 from .model import BodyModel
 from .skeleton import JOINT_NAMES, JOINTS, LEGS, MARKER_NAMES, POINT_NAMES
 from .soles import rest_soles
@@ -54,7 +54,7 @@ class Skin:
     faces: Ints  # [F, 4] or [F, 3]
     uvs: Floats | None  # [F, 4 or 3, 2] at each corner
     weights: Floats  # [V, 24]
-    correctives: Floats | None = None  # [V, 3, 207] added at rest, each times its `corrective_values`
+    correctives: Floats | None = None  # [V, 3, 207] added at rest, times the entries of each R - I
 
 
 def dress(model: BodyModel, rest_points: Floats) -> Skin:
@@ -91,12 +91,6 @@ def fit_shape(model: BodyModel, rest_points: Floats) -> tuple[float, Floats]:
     effects = np.array([centred(model.points(model.shaped(unit))) - mean for unit in np.eye(count)])
     normal = effects @ effects.T + LANDMARK_ERROR_M**2 * np.eye(count)
     return scale, np.linalg.solve(normal, effects @ (goal / scale - mean)).clip(-MAX_BETA, MAX_BETA)
-
-
-def corrective_values(pose_rotvecs: Floats) -> Floats:
-    """[..., 207] SMPL's pose feature: each local rotation but the root's, less the identity."""
-    change = matrix_from_rotvec(pose_rotvecs[..., 1:, :]) - np.eye(3)
-    return change.reshape(*change.shape[:-3], -1)
 
 
 def posed_vertices(skin: Skin, rest_points: Floats, turns: Floats, joints: Floats) -> Floats:

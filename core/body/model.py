@@ -24,7 +24,7 @@ class BodyModel:
     faces: Ints  # [F, 4] or [F, 3]
     face_vertices: Ints  # [5] nose, left and right eye, left and right ear
     uvs: Floats | None = None  # [F, 4 or 3, 2] at each corner
-    pose_directions: Floats | None = None  # [V, 3, 207] pose correctives: see dress.corrective_values
+    pose_directions: Floats | None = None  # [V, 3, 207] pose correctives: see dress.Skin
 
     def shaped(self, betas: Floats) -> Floats:
         """[V, 3] the mesh at rest. Betas that the model lacks are ignored, and missing ones are zero."""

@@ -6,17 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, norm
+from ..body.skeleton import BALLS
 from ..geometry.timing import SAME_TIME_S
 from ..progress import Progress, silent
 from ..take import Take
-from .calm import calmed
 from .faults import Faults
-from .figure import BALLS, Figure
+from .figure import Figure
 from .flags import FEET, Flag, flags_of
 from .ground import Ground, Plane, push_out, way_out
 from .limbs import NO_MOVE_M, ROUNDING_S, bend_toes, lift_hands, pose_legs, trunk_lift
 from .settings import FIXABLE, Thresholds
 from .signals import blurred, eased, grown, lasting, vector_envelope
+from .smoothing import smoothed
 from .stances import EASE_S, Feet, hold, holdable
 
 # The body's rise is carried evenly across this long without a stance, so that a jump keeps its arc.
@@ -78,16 +79,16 @@ def _clean_span(original: Figure, ground: Ground, thresholds: Thresholds, scope:
                 marked[slice(*np.searchsorted(original.time, (flag.start, flag.end + SAME_TIME_S)))] = True
         return marked & within
 
-    figure = calmed(original, frames(["pop"]), frames(["jitter"]))
+    figure = smoothed(original, frames(["pop"]), frames(["jitter"]))
     if figure is not original:
         faults = Faults.of(figure, ground, thresholds)
     moved = norm(figure.joints - original.joints) > NO_MOVE_M
-    was_calmed = moved.any(1)
+    was_smoothed = moved.any(1)
     at_fault = np.column_stack([frames(FIXABLE, [foot]) for foot in FEET]) | moved[:, BALLS]
-    sunk = frames(["penetration"], {flag.part for flag in flags} - set(FEET)) | was_calmed
+    sunk = frames(["penetration"], {flag.part for flag in flags} - set(FEET)) | was_smoothed
     contacts = faults.contacts
     if at_fault.any() or sunk.any():
-        figure, contacts = _replant(faults, at_fault, sunk, within | was_calmed)
+        figure, contacts = _replant(faults, at_fault, sunk, within | was_smoothed)
     own = contacts.astype(float) if original.contacts is None else original.contacts
     return replace(figure, contacts=np.where(contacts == faults.contacts, own, 0.0))
 

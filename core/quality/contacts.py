@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Bools, Floats, norm, runs
+from ..body.skeleton import ANKLES, HIPS
 from ..take import Track
-from .figure import ANKLES, HIPS, Figure
+from .figure import Figure
 from .ground import Ground, Plane
 from .settings import Thresholds
 from .signals import blurred, grown, lasting
@@ -35,7 +36,7 @@ SHORTEST_S = 0.105
 HOVER_S = 0.25
 # Between two stances, a foot that rises less than this and goes no further than this was dragged.
 DRAG_LIFT_M, DRAG_LENGTH_M = 0.004, 0.35
-# A point that moves this many times faster than in its stance's calmest quarter is landing or lifting.
+# A point that moves this many times faster than in its stance's stillest quarter is landing or lifting.
 EDGE_RATIO = 4
 # So is one that is this much higher than in most of its stance.
 EDGE_LIFT_M = 0.008
@@ -122,9 +123,9 @@ def _without_edges(touching: Bools, unrest: Floats, height: Floats) -> Bools:
         slow = np.sort(unrest[start : stop - 1])[(stop - start - 2) // 4]
         if start == 0 or stop == len(touching):  # cut short, it may be all landing or lift
             slow = min(slow, np.median(unrest[touching[1:] & touching[:-1]]))
-        calm = unrest[start : stop - 1] <= max(EDGE_RATIO * slow, AT_REST_M_S)
+        at_rest = unrest[start : stop - 1] <= max(EDGE_RATIO * slow, AT_REST_M_S)
         down = height[start:stop] <= np.sort(height[start:stop])[(stop - start) // 2] + EDGE_LIFT_M
-        if len(rests := np.flatnonzero(calm & down[1:] & down[:-1])):
+        if len(rests := np.flatnonzero(at_rest & down[1:] & down[:-1])):
             kept[start + rests[0] : start + rests[-1] + 2] = True
     return kept
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from ..arrays import Bools, Floats, norm
-from ..body.skeleton import JOINTS
+from ..body.skeleton import ANKLES, BALLS, JOINTS
 from .contacts import planted
-from .figure import ANKLES, BALLS, Figure
+from .figure import Figure
 from .ground import Ground
 from .settings import Thresholds
 from .signals import lasting

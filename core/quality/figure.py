@@ -7,13 +7,12 @@ import numpy as np
 
 from ..arrays import Floats, norm, spans_between
 from ..body.kinematics import posed_points
-from ..body.skeleton import ANCESTRY, CONTACT_JOINTS, JOINTS, LEGS, PARENTS
+from ..body.skeleton import ANCESTRY, ANKLES, BALLS, CONTACT_JOINTS, HIPS, JOINTS, KNEES, PARENTS
 from ..body.soles import SOLE_CARRIERS, rest_soles
 from ..geometry.rotations import rotate, rotvec_from_matrix
 from ..take import GAP_STEPS, Track
 
 SIDES = ("left", "right")
-HIPS, KNEES, ANKLES, BALLS = (list(pair) for pair in zip(*LEGS, strict=True))
 
 
 @dataclass(frozen=True)

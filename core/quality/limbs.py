@@ -6,17 +6,14 @@ import numpy as np
 
 from ..arrays import Bools, Floats, cross, norm, unit
 from ..body.kinematics import reach
-from ..body.skeleton import JOINT_NAMES
+from ..body.skeleton import ANKLES, BALLS, ELBOWS, HANDS, HIPS, KNEES, SHOULDERS, WRISTS
 from ..geometry.rotations import matrix_from_rotvec, rotate, rotvec_from_matrix
 from .faults import BODY_JOINTS
-from .figure import ANKLES, BALLS, HIPS, KNEES, SIDES, Figure
+from .figure import Figure
 from .ground import Ground, push_out
 from .signals import blurred, eased, envelope, vector_envelope
 from .stances import Feet
 
-SHOULDERS, ELBOWS, WRISTS, HANDS = (
-    [JOINT_NAMES.index(f"{side}_{part}") for side in SIDES] for part in ("shoulder", "elbow", "wrist", "hand")
-)
 TRUNK = [joint for joint in BODY_JOINTS if joint not in WRISTS + HANDS]
 KNEE_HINGES, ELBOW_HINGES = np.array([[1.0, 0, 0], [1, 0, 0]]), np.array([[0.0, -1, 0], [0, 1, 0]])
 # Lifts and pulls are rounded off over this long.
@@ -41,8 +38,8 @@ def pose_legs(feet: Feet, pelvis_shift: Floats, stance: Bools) -> Figure:
     goal = feet.ankles - hips - pelvis_shift[:, None]
     for _ in range(4):  # two legs pull different ways
         excess = (norm(goal) - longest).clip(min=0) * stance
-        pull = vector_envelope(unit(goal) * excess[..., None], 2 * radius)
-        pelvis_shift, goal = pelvis_shift + pull, goal - pull[:, None]
+        shift = vector_envelope(unit(goal) * excess[..., None], 2 * radius)
+        pelvis_shift, goal = pelvis_shift + shift, goal - shift[:, None]
     goal *= np.where(stance, 1, (longest / norm(goal).clip(min=NO_MOVE_M)).clip(max=1))[..., None]
 
     turns = _reaching(figure, (HIPS, KNEES, ANKLES), goal, KNEE_HINGES)

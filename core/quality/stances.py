@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, cross, dot, norm, runs, unit
+from ..body.skeleton import ANKLES, BALLS
 from ..geometry.rotations import (
     continuous,
     matrix_from_quat_xyzw,
@@ -14,7 +15,7 @@ from ..geometry.rotations import (
     rotvec_from_matrix,
 )
 from .faults import Faults
-from .figure import ANKLES, BALLS, Figure
+from .figure import Figure
 from .ground import way_out
 from .signals import eased
 

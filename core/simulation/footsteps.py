@@ -25,7 +25,7 @@ CLEARANCE_M = 0.035
 
 
 @dataclass(frozen=True)
-class Feet:
+class Footfalls:
     """Both feet at T times; the second axis is left, then right."""
 
     ankle: Floats  # [T, 2, 3] in the world
@@ -95,9 +95,9 @@ class Footsteps:
         knots, pitch = np.transpose(keys, (1, 2, 0))
         return placements, lifts, lands, knots, pitch
 
-    def at(self, time: Floats) -> Feet:
+    def at(self, time: Floats) -> Footfalls:
         sides = [self._foot(time, side) for side in (0, 1)]
-        return Feet(*(np.stack(pair, 1) for pair in zip(*sides, strict=True)))
+        return Footfalls(*(np.stack(pair, 1) for pair in zip(*sides, strict=True)))
 
     def _foot(self, time: Floats, side: int) -> tuple[Floats, Floats, Floats, Bools, Bools]:
         placements, lifts, lands, knots, pitches = self.curves[side]

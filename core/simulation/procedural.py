@@ -17,7 +17,7 @@ from ..body.skeleton import BUILD_NAMES, JOINTS, LEGS, rest_from_build, sole_lev
 from ..geometry.rotations import rotate
 from ..retarget.humanoid import leg_length
 from ..take import Track
-from .footsteps import Feet, Footsteps, about, upright
+from .footsteps import Footfalls, Footsteps, about, upright
 from .gestures import gesture, wander
 from .routes import Route, Stage, plan_routes
 
@@ -99,7 +99,7 @@ def _orient(angles: Floats) -> Floats:
 def _trunk(
     rest: Floats,
     route: Route,
-    feet: Feet,
+    feet: Footfalls,
     arms: Floats,
     crouch: Floats,
     focus: Floats,
@@ -147,7 +147,7 @@ def _soften(values: Floats, frames: float) -> Floats:
     return gaussian_filter1d(values, frames, axis=0, mode="nearest")
 
 
-def _highest_pelvis(rest: Floats, pelvis: Floats, turn: Floats, feet: Feet, stretch: float) -> Floats:
+def _highest_pelvis(rest: Floats, pelvis: Floats, turn: Floats, feet: Footfalls, stretch: float) -> Floats:
     """The greatest height [T] from which both legs reach their ankles."""
     hip, knee, ankle, _ = rest[np.transpose(LEGS)]
     hips, legs = rotate(turn[:, None], hip), norm(knee - hip) + norm(ankle - knee)
@@ -167,7 +167,7 @@ def _pose_arms(turns: Floats, arms: Floats) -> None:
             turns[:, joint + side] = turns[:, 9] @ (turn * mirror)
 
 
-def _pose_legs(turns: Floats, rest: Floats, pelvis: Floats, feet: Feet) -> None:
+def _pose_legs(turns: Floats, rest: Floats, pelvis: Floats, feet: Footfalls) -> None:
     for side, (hip, knee, ankle, ball) in enumerate(LEGS):
         # The knee points between where the hips and the foot do.
         hinge = unit(turns[:, 0, :, 0] + 2 * feet.foot_turn[:, side, :, 0]) * (1, 1, 0)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, dot, norm, unit
 from ..body.skeleton import COCO, COCO_NAMES, mirrored
+from ..geometry.rays import RAY_ERROR_M, closest_approach
 from ..geometry.timing import nearest_sample
 from .association.graphs import cluster, components, groups, measure, pairs_within
 from .rays import Rays
@@ -26,7 +27,8 @@ MEET_M, MEET_M_S = 0.085, 1.2
 MAX_OFFSET_S = 0.06  # between images that are compared across cameras
 SAMPLE_S = 0.1  # errors last longer than this, so comparing more often would add nothing
 MAX_MISS_M = 0.25  # one wild keypoint counts as no worse than this
-RANGE_ERROR, BODY_DEPTH_M, RAY_ERROR_M = 0.2, 0.35, 0.03
+RANGE_ERROR, BODY_DEPTH_M = 0.2, 0.35
+GAP_ERROR_M = 2.5 * RAY_ERROR_M  # between two cameras' rays, with their calibration's share
 # The affinity of a perfect continuation, and of each image that shows both. A sample of meeting rays has 1.
 CONTINUITY, SAME_IMAGE = 5.0, -1.5
 MIN_AFFINITY = 0.7  # doubtful joins are left for re-identification, which knows place and build
@@ -102,30 +104,15 @@ class _Bodies:
         share = weight / (weight.sum(1, keepdims=True) + 1e-9)
         guess = self.ranges[i, None], self.ranges[j, None]
         centers = unit(share[:, None] @ a), unit(share[:, None] @ b)
-        *reach, _ = _meet(
-            *centers, baseline, *guess, (RAY_ERROR_M / RANGE_ERROR) ** 2 / (guess[0] * guess[1])
+        *reach, _ = closest_approach(
+            *centers, baseline, guess, (GAP_ERROR_M / RANGE_ERROR) ** 2 / (guess[0] * guess[1])
         )
         odd_size = sum(np.log(r.clip(min=0.01) / g)[:, 0] ** 2 for r, g in zip(reach, guess, strict=True))
         reach = [r.clip(min=0.3).astype(np.float32) for r in reach]
-        gaps = _meet(a, b, baseline, reach[0], reach[1], (RAY_ERROR_M / BODY_DEPTH_M) ** 2)[2]
+        gaps = closest_approach(a, b, baseline, (reach[0], reach[1]), (GAP_ERROR_M / BODY_DEPTH_M) ** 2)[2]
         allowed = MEET_M + MEET_M_S * abs(self.time[i] - self.time[j])
         fit = 1 - dot(gaps.clip(max=MAX_MISS_M), share) / allowed - odd_size / (2 * RANGE_ERROR) ** 2 / 4
         return fit.clip(min=-1.5) * ((weight > 0).sum(1) / 10).clip(max=1) ** 2
-
-
-def _meet(
-    a: Floats, b: Floats, baseline: Floats, s: Floats, t: Floats, stiffness: Floats | float
-) -> tuple[Floats, Floats, Floats]:
-    """The ranges along unit rays `a` and `b` at which they come closest, and the gap there.
-
-    Springs hold the ranges near `s` and `t`: a headset's rays are nearly parallel, and meet only at the head.
-    """
-    cosine, diagonal = dot(a, b), 1 + stiffness
-    first, second = dot(a, baseline) + stiffness * s, stiffness * t - dot(b, baseline)
-    s, t = (diagonal * first + cosine * second, diagonal * second + cosine * first) / (
-        diagonal**2 - cosine**2
-    )
-    return s, t, norm(a * s[..., None] - b * t[..., None] - baseline)
 
 
 def _clear_links(bodies: _Bodies, rows: Ints) -> Ints:

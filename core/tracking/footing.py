@@ -8,23 +8,22 @@ import numpy as np
 from scipy.ndimage import minimum_filter1d
 
 from ..arrays import Bools, Floats
-from ..body.skeleton import COCO, CONTACT_JOINTS, KEYPOINT_POINTS, sole_level
+from ..body.skeleton import ANKLE_KEYPOINTS, ANKLES, BALLS, COCO, CONTACT_JOINTS, KEYPOINT_POINTS, sole_level
 from ..quality.floor import LEVEL_WIDTH_M, lowest_level
 from .fit import Motion
 from .network.contract import RATE_HZ
 from .rays import Rays
-from .solver.linearise import RAY_OUTLIER_M
 from .solver.parallax import distance_ratio
+from .solver.terms import RAY_OUTLIER_M
 
 # Detectors' ankles and people's shoes differ by this much, however many cameras there are.
 FOOT_ERROR_M = 0.012
 # Someone whose feet stay further than this from the floor, beyond the error of the fit, is on something else.
 OFF_FLOOR_M = 0.035
 SHARP_SHARE = 0.85  # of the evidence, for levels to be told apart
-GLIMPSE_ERROR_M = 0.03  # of a foot that was seen planted for one second
+STANCE_ERROR_M = 0.03  # of a foot that was seen planted for one second
 BALL_WEIGHT = 0.2  # ankles are detected; the balls of the feet are mostly inferred
-_ANKLE_KEYPOINTS = [15, 16]
-_UNDER_ANKLES = [10, 11, *KEYPOINT_POINTS[COCO:]]
+_UNDER_ANKLES = [*BALLS, *KEYPOINT_POINTS[COCO:]]
 
 
 class Footing(NamedTuple):
@@ -44,16 +43,16 @@ def footing(window: Motion, rays: Rays, windows: float = math.inf) -> Footing:
     return Footing(float(height + below * (ratio - 1)), float(np.sqrt(variance)))
 
 
-def shod(motion: Motion, rays: Rays, floor_height: float) -> Floats:
+def fit_sole_thickness(motion: Motion, rays: Rays, floor_height: float) -> Floats:
     """The person's rest points with soles as thick as their ankles' height over the floor suggests. Otherwise
     bare feet would lift a well-measured body, and boots would sink it."""
     height, error_m = _standing_height(motion, rays)
     rest = motion.rest_points.copy()
     if abs(height - floor_height) < OFF_FLOOR_M:
-        doubt = error_m**2 + np.median(motion.pelvis_error_m) ** 2 / 4
+        variance = error_m**2 + np.median(motion.pelvis_error_m) ** 2 / 4
         # The floor only pushes up, so soles that fitted the mean stance would lift the body in half of them.
-        thicker = (height - error_m - floor_height) * FOOT_ERROR_M**2 / (FOOT_ERROR_M**2 + doubt)
-        ankle = rest[7, 1]
+        thicker = (height - error_m - floor_height) * FOOT_ERROR_M**2 / (FOOT_ERROR_M**2 + variance)
+        ankle = rest[ANKLES[0], 1]
         rest[_UNDER_ANKLES, 1] = ankle + (rest[_UNDER_ANKLES, 1] - ankle) * (
             1 + thicker / (ankle - sole_level(rest))
         )
@@ -62,19 +61,19 @@ def shod(motion: Motion, rays: Rays, floor_height: float) -> Floats:
 
 def _standing_height(motion: Motion, rays: Rays) -> Footing:
     """The height of the ground under the feet that were planted and seen, at the fitted distance."""
-    row, ankle_scores = np.searchsorted(motion.frames, rays.frame), rays.scores[:, _ANKLE_KEYPOINTS]
+    row, ankle_scores = np.searchsorted(motion.frames, rays.frame), rays.scores[:, ANKLE_KEYPOINTS]
     seen = np.zeros(motion.contacts.shape)
     np.maximum.at(seen, row, 0.02 + np.tile(ankle_scores > 0, 2))
     weights = seen * (motion.contacts**2 + 1e-3) * (1, 1, BALL_WEIGHT, BALL_WEIGHT)
     heights = _ground_under_feet(motion)
     height = np.average(heights, weights=weights)
     variance = (
-        np.average((heights - height) ** 2, weights=weights) + GLIMPSE_ERROR_M**2 * RATE_HZ / weights.sum()
+        np.average((heights - height) ** 2, weights=weights) + STANCE_ERROR_M**2 * RATE_HZ / weights.sum()
     )
     # The rays say better than the fit where the ankles are across the lines of sight.
-    offset = rays.offsets(motion.points[:, KEYPOINT_POINTS][row])[1][:, _ANKLE_KEYPOINTS, 2]
-    trust = weights[row, :2] * ankle_scores**2 / (1 + (offset / RAY_OUTLIER_M) ** 2)
-    return Footing(height + (trust * offset).sum() / (trust.sum() + 1), np.sqrt(variance) / 2)
+    offset = rays.offsets(motion.points[:, KEYPOINT_POINTS][row])[1][:, ANKLE_KEYPOINTS, 2]
+    weight = weights[row, :2] * ankle_scores**2 / (1 + (offset / RAY_OUTLIER_M) ** 2)
+    return Footing(height + (weight * offset).sum() / (weight.sum() + 1), np.sqrt(variance) / 2)
 
 
 def floor_from(footings: Sequence[Footing]) -> Footing:

@@ -1,13 +1,14 @@
 """The network's passes over whole tracks. Each starts from the answer of the last, and is told more."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats
-from ..progress import Progress
+from ..arrays import Floats, Ints
+from ..progress import Progress, silent
 from .fit import Build, Motion, Window, average, cut, solve_windows, tracked_frames, window_starts
 from .footing import Footing, footing, on_floor
 from .inference import Network
@@ -24,32 +25,38 @@ SURE_SIZE = 0.012
 class Passes:
     network: Network
     skip: frozenset[str]
+    latest: int | None = None  # a stream fits only the window that starts at this frame
 
-    def survey(self, people: Sequence[Rays], progress: Progress) -> tuple[list[Motion], list[Footing]]:
-        """With nothing known."""
-        plans = [[Window(cut(own, s), s) for s in window_starts(own, SURVEY_STRIDE)] for own in people]
-        answers = solve_windows(self.network, list(itertools.chain(*plans)), progress)
+    def survey(
+        self, people: Sequence[Rays], progress: Progress = silent, windows: Sequence[float] = ()
+    ) -> tuple[list[Motion], list[Footing]]:
+        """With nothing known. A stream says how many `windows` it has had of each person."""
+        plans = [[self.window(cut(own, s), s) for s in self._starts(own, SURVEY_STRIDE)] for own in people]
         motions, footings = [], []
-        for own, plan in zip(people, plans, strict=True):
-            solved = list(itertools.islice(answers, len(plan)))
-            footings += [footing(answer, window.rays) for answer, window in zip(solved, plan, strict=True)]
+        counts = windows or [math.inf] * len(people)
+        for own, plan, solved, count in zip(people, plans, self._solve(plans, progress), counts, strict=True):
+            footings += [
+                footing(answer, asked.rays, count) for answer, asked in zip(solved, plan, strict=True)
+            ]
             motions.append(_merged(solved, own))
         return motions, footings
 
     def measure(
-        self, people: Sequence[Rays], motions: Sequence[Motion], floor_height: float, progress: Progress
+        self,
+        people: Sequence[Rays],
+        drafts: Sequence[Motion],
+        floor_height: float | None,
+        progress: Progress = silent,
     ) -> list[Motion]:
-        """With the floor known, for those whose size is in doubt."""
+        """With each build measured, after a fit with the floor known for those whose size is uncertain."""
+        refit = floor_height is not None and "floor" not in self.skip
         plans = [
-            self._plan(own, SURVEY_STRIDE, floor_height, motion)
-            if "floor" not in self.skip and _size_in_doubt(motion)
-            else []
-            for own, motion in zip(people, motions, strict=True)
+            self._plan(own, SURVEY_STRIDE, floor_height, draft) if refit and _size_is_uncertain(draft) else []
+            for own, draft in zip(people, drafts, strict=True)
         ]
-        answers = solve_windows(self.network, list(itertools.chain(*plans)), progress)
         measured = []
-        for own, plan, earlier in zip(people, plans, motions, strict=True):
-            motion = _merged(list(itertools.islice(answers, len(plan))), own) if plan else earlier
+        for own, solved, draft in zip(people, self._solve(plans, progress), drafts, strict=True):
+            motion = _merged(solved, own) if solved else draft
             measured.append(
                 motion if "build" in self.skip else replace(motion, build=measure_build(motion, own))
             )
@@ -58,24 +65,50 @@ class Passes:
     def final(self, rays: Rays, draft: Motion, floor_height: float, progress: Progress) -> Motion:
         """With the floor and the build known."""
         stride = WINDOW_FRAMES if "smoothing" in self.skip else FINAL_STRIDE
-        build = None if "build" in self.skip else draft.build.value
-        plan = self._plan(rays, stride, floor_height, draft, build)
+        plan = self._plan(rays, stride, floor_height, draft, draft.build.value)
         return average(solve_windows(self.network, plan, progress), tracked_frames(rays.frame), draft.build)
 
+    def window(
+        self,
+        rays: Rays,
+        start: int,
+        floor_height: float | None = None,
+        build: Floats | None = None,
+        turn: int = 0,
+    ) -> Window:
+        """Told what is known, unless that stage is skipped. Every other `turn` is mirrored."""
+        floor_height = None if "floor" in self.skip else floor_height
+        return Window(rays, start, floor_height, None if "build" in self.skip else build, turn % 2 == 1)
+
+    def _starts(self, rays: Rays, stride: int) -> list[int]:
+        return window_starts(rays, stride) if self.latest is None else [self.latest]
+
+    def _solve(self, plans: Sequence[Sequence[Window]], progress: Progress) -> Iterator[list[Motion]]:
+        answers = solve_windows(self.network, list(itertools.chain(*plans)), progress)
+        return (list(itertools.islice(answers, len(plan))) for plan in plans)
+
     def _plan(
-        self, rays: Rays, stride: int, floor_height: float, draft: Motion, build: Floats | None = None
+        self, rays: Rays, stride: int, floor_height: float | None, draft: Motion, build: Floats | None = None
     ) -> list[Window]:
-        """Windows that are told the floor unless the draft is off it in most of their frames."""
-        windows, raised = [], draft.frames[~on_floor(draft, floor_height)]
-        for index, start in enumerate(window_starts(rays, stride)):
+        windows, raised = [], raised_frames(draft, floor_height)
+        for turn, start in enumerate(self._starts(rays, stride)):
             own = cut(rays, start)
-            nearby = raised[slice(*np.searchsorted(raised, [start, start + WINDOW_FRAMES]))]
-            told = "floor" not in self.skip and np.isin(own.frame, nearby).mean() < 0.5
-            windows.append(Window(own, start, floor_height if told else None, build, index % 2 == 1, draft))
+            floor = None if is_raised(own, raised) else floor_height
+            windows.append(replace(self.window(own, start, floor, build, turn), draft=draft))
         return windows
 
 
-def _size_in_doubt(motion: Motion) -> bool:
+def raised_frames(motion: Motion, floor_height: float | None) -> Ints:
+    return motion.frames[:0] if floor_height is None else motion.frames[~on_floor(motion, floor_height)]
+
+
+def is_raised(rays: Rays, raised: Ints) -> bool:
+    """Whether most of a window's rays are in the sorted frames `raised`. It is then not told the floor."""
+    nearby = raised[slice(*np.searchsorted(raised, [rays.frame[0], rays.frame[-1] + 1]))]
+    return bool(np.isin(rays.frame, nearby).mean() >= 0.5)
+
+
+def _size_is_uncertain(motion: Motion) -> bool:
     return bool(motion.build.precision[0] < SURE_SIZE**-2 * len(motion.frames) / WINDOW_FRAMES)
 
 

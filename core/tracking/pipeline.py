@@ -10,7 +10,7 @@ from .associate import associate, without_ghosts
 from .association.graphs import groups
 from .association.identity import reidentify, rematch
 from .fit import Motion
-from .footing import floor_from, shod
+from .footing import fit_sole_thickness, floor_from
 from .inference import load_network
 from .passes import Passes
 from .rays import Rays, for_network, lift
@@ -48,39 +48,45 @@ def track(capture: Capture, settings: TrackSettings = TrackSettings(), progress:
     )
 
 
-def _solve(rays: Rays, fit: Passes, floor_height: float | None, progress: Progress) -> Solution:
+def _solve(rays: Rays, passes: Passes, floor_height: float | None, progress: Progress) -> Solution:
     progress("Finding people", 0.0)
     owner = _renumbered(associate(rays))
     if (owner < 0).all():
         return Solution((), owner, floor_height or 0.0)
-    owner, drafts, floor_height = _get_acquainted(rays, owner, fit, floor_height, part(progress, 0.05, 0.35))
+    owner, drafts, floor_height = _initialise_tracks(
+        rays, owner, passes, floor_height, part(progress, 0.05, 0.35)
+    )
 
     tracks = list[Track]()
     shares = 0.35 + 0.65 * np.cumsum([0, *np.bincount(owner[owner >= 0])]) / max((owner >= 0).sum(), 1)
     for number, rows in groups(owner):
-        own, middle = for_network(rays[rows], fit.skip), 0.35 * shares[number] + 0.65 * shares[number + 1]
-        motion = fit.final(own, drafts.pop(0), floor_height, part(progress, shares[number], middle))
+        own, middle = for_network(rays[rows], passes.skip), 0.35 * shares[number] + 0.65 * shares[number + 1]
+        motion = passes.final(own, drafts.pop(0), floor_height, part(progress, shares[number], middle))
         progress("Refining", middle)
-        tracks.append(finish(number, motion, own, floor_height, shod(motion, own, floor_height), fit.skip)[0])
+        tracks.append(
+            finish(
+                number, motion, own, floor_height, fit_sole_thickness(motion, own, floor_height), passes.skip
+            )[0]
+        )
     return Solution(tuple(tracks), owner, floor_height)
 
 
-def _get_acquainted(
-    rays: Rays, owner: Ints, fit: Passes, floor_height: float | None, progress: Progress
+def _initialise_tracks(
+    rays: Rays, owner: Ints, passes: Passes, floor_height: float | None, progress: Progress
 ) -> tuple[Ints, list[Motion], float]:
     """Each row's final owner, a draft of each person's motion, and the floor.
 
-    A first look finds the floor. A second, with the floor known, finds each person's size.
+    A first pass finds the floor. A second, with the floor known, finds each person's size.
     """
-    pieces = [for_network(rays[rows], fit.skip) for _, rows in groups(owner)]
-    motions, footings = fit.survey(pieces, part(progress, 0.0, 0.5))
+    pieces = [for_network(rays[rows], passes.skip) for _, rows in groups(owner)]
+    motions, footings = passes.survey(pieces, part(progress, 0.0, 0.5))
     if floor_height is None:
         floor_height = floor_from(footings).height
-    motions = fit.measure(pieces, motions, floor_height, part(progress, 0.5, 1.0))
+    motions = passes.measure(pieces, motions, floor_height, part(progress, 0.5, 1.0))
     del pieces  # as large as the capture
 
     owner, person = rematch(rays, owner, motions)
-    if "reidentification" not in fit.skip:
+    if "reidentification" not in passes.skip:
         person = reidentify(motions, person)
     labels = without_ghosts(rays, np.where(owner < 0, -1, person[owner]))
     owner = _renumbered(labels)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..errors import InputError
+
 # The stages that can be switched off, and what each does. `lamp-mocap track --no-NAME` switches one off.
 STAGES = {
     "camera_motion": "Lift keypoints with each camera's pose at that instant",
@@ -22,3 +24,7 @@ class TrackSettings:
     floor_height: float | None = None  # overrides the capture's and the estimate
     lookahead_s: float | None = None  # makes tracking causal
     weights: Path | None = None  # an .onnx file from `lamp-mocap train`, in place of the built-in one
+
+    def __post_init__(self) -> None:
+        if unknown := sorted(set(self.skip) - STAGES.keys()):
+            raise InputError("skip", f"names no stage {unknown[0]!r}", f"Choose among {', '.join(STAGES)}")

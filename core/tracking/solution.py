@@ -11,7 +11,7 @@ from .fit import Motion
 from .footing import on_floor
 from .network.contract import RATE_HZ
 from .rays import Rays
-from .solver.refine import Pose, refine
+from .solver.refine import Posed, refine
 
 
 class Solution(NamedTuple):
@@ -27,10 +27,10 @@ def finish(
     floor_height: float,
     rest_points: Floats,
     skip: frozenset[str],
-    before: Pose | None = None,
-) -> tuple[Track, Pose]:
+    before: Posed | None = None,
+) -> tuple[Track, Posed]:
     """`motion` on the skeleton `rest_points`, refined unless that is skipped."""
-    pose = Pose(motion.turns.astype(float), motion.pelvis)
+    pose = Posed(motion.turns.astype(float), motion.pelvis)
     if "refinement" not in skip:
         ground = np.where(on_floor(motion, floor_height) & ("floor" not in skip), floor_height, -np.inf)
         pose = refine(motion, rays, ground, rest_points, before)

@@ -22,22 +22,22 @@ from .associate import associate
 from .association.graphs import groups
 from .association.identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
 from .fit import MAX_GAP_FRAMES, Build, Motion, Window, average, solve_windows, tracked_frames
-from .footing import Footing, floor_from, footing, on_floor
+from .footing import Footing, floor_from
 from .inference import Network, load_network
 from .network.contract import RATE_HZ, WINDOW_FRAMES
+from .passes import Passes, is_raised, raised_frames
 from .rays import Rays, for_network, lift
 from .settings import MAX_LOOKAHEAD_S, TrackSettings
 from .solution import Solution, finish
-from .solver.proportions import measure_build
-from .solver.refine import Pose
+from .solver.refine import Posed
 
 DEFAULT_LOOKAHEAD_S = 0.5
 MAX_FOOTINGS, MAX_BUILDS = 400, 60
 # Size and floor are measured often while someone is new, and seldom once they are known.
 NEW_PROBES, NEW_PROBE_FRAMES, PROBE_FRAMES = 12, 15, 60
 # The network is told the floor or a build only once it is this sure. Even a rough floor beats none.
-SURE_FLOOR_M, SURE_SIZE = 0.15, 0.02
-SIZE_DOUBT_PER_M = 1.5  # of the floor's error: seen from head height, the two go together
+KNOWN_FLOOR_M, KNOWN_SIZE = 0.15, 0.02
+SIZE_ERROR_PER_M = 1.5  # of the floor's error: seen from head height, the two go together
 MISFIT_PER_SIZE = 100.0  # a skeleton that is 1% off misses the rays by about their own error
 # A body that is this many expected errors from its place slides there, over about so many frames.
 ASTRAY, CATCH_UP_FRAMES = 0.7, 10
@@ -55,7 +55,7 @@ class _Person:
     # A track has one skeleton and what was given out cannot change, so it is fixed at the first frame. Later,
     # better sizes still place the body: the skeleton is posed to reach their keypoints.
     rest_points: Floats | None = None
-    given: tuple[int, Pose] | None = None  # the last frame given out
+    given: tuple[int, Posed] | None = None  # the last frame given out
     last_seen: Sighting | None = None
 
     def stretch(self, now: int) -> int:
@@ -63,11 +63,11 @@ class _Person:
         return max(now - self.first_frame - WINDOW_FRAMES + PROBE_FRAMES, 0) // PROBE_FRAMES
 
     def build(self, floor_height: float) -> Build:
-        """A size that was measured on another floor is that much in doubt."""
+        """A size that was measured on another floor is that much less certain."""
         builds = []
         for build, assumed in self.builds.values():
             variance = 1 / build.precision
-            variance[0] += (SIZE_DOUBT_PER_M * (assumed - floor_height)) ** 2
+            variance[0] += (SIZE_ERROR_PER_M * (assumed - floor_height)) ** 2
             builds.append(Build(build.value, 1 / variance))
         return Build.pooled(builds, overlap=WINDOW_FRAMES / PROBE_FRAMES)
 
@@ -78,7 +78,7 @@ class _Stream:
         if not 0 <= lookahead_s <= MAX_LOOKAHEAD_S:
             remedy = f"Give 0 to {MAX_LOOKAHEAD_S:g} seconds, or none to use the whole capture"
             raise InputError("lookahead", f"is {lookahead_s:g} s", remedy)
-        self.network, self.skip = network, settings.skip
+        self.passes, self.skip = Passes(network, settings.skip), settings.skip
         self.lag = int(lookahead_s * RATE_HZ + 1e-6)
         self.hop = min(max(self.lag // 3, 1), 15)
         self.floor_is_given = floor_height is not None
@@ -131,7 +131,9 @@ class _Stream:
         self._probe({n: own for n, own in active.items() if self.people[n].next_probe <= now}, start)
         plan = [self._window(self.people[n], own, start) for n, own in active.items()]
         tracks = []
-        for (number, own), answer in zip(active.items(), solve_windows(self.network, plan), strict=True):
+        for (number, own), answer in zip(
+            active.items(), solve_windows(self.passes.network, plan), strict=True
+        ):
             person = self.people[number]
             if "smoothing" in self.skip:
                 person.windows.clear()
@@ -151,45 +153,46 @@ class _Stream:
         goes_on = person.given is not None and person.given[0] == due - 1 and due - 1 in motion.frames
         part = motion[np.flatnonzero(motion.frames >= due - goes_on)]
         before = person.given[1] if person.given and goes_on else None
-        floor_height = self.floor.height if self.floor.error_m < SURE_FLOOR_M else -1e9
+        floor_height = -1e9 if self._known_floor is None else self._known_floor
         # Rays would draw a skeleton that proved too small towards the camera, so they then count for less.
         misfit = np.log(np.ptp(person.rest_points[:, 1]) / np.ptp(motion.rest_points[:, 1]))
         rays = replace(rays, scores=rays.scores / np.float32(np.hypot(1, MISFIT_PER_SIZE * misfit)))
         drift: Floats = np.zeros(3)
         if before is not None:
             drift = _astray(before, part) * min(self.hop / CATCH_UP_FRAMES, 1)
-            before = Pose(before.turns, before.pelvis + drift)
+            before = Posed(before.turns, before.pelvis + drift)
         track, pose = finish(number, part, rays, floor_height, person.rest_points, self.skip, before)
         stop = int(np.searchsorted(part.frames, due + self.hop))
         person.given = int(part.frames[stop - 1]), pose[stop - 1 : stop]
         track = track[int(goes_on) : stop]
         return replace(track, pelvis=track.pelvis - np.linspace(drift, 0, len(track) + 1)[1:])
 
-    def _window(self, person: _Person, rays: Rays, start: int, with_build: bool = True) -> Window:
-        floor = self.floor.error_m < SURE_FLOOR_M and not person.raised and "floor" not in self.skip
-        build = person.build(self.floor.height) if with_build and "build" not in self.skip else None
-        sure = build.value if build and build.precision[0] > SURE_SIZE**-2 else None
-        return Window(rays, start, self.floor.height if floor else None, sure, self.now // self.hop % 2 == 1)
+    @property
+    def _known_floor(self) -> float | None:
+        return self.floor.height if self.floor.error_m < KNOWN_FLOOR_M else None
 
-    def _probe(self, people: dict[int, Rays], start: int) -> None:
-        """Fit these people with nothing known, for the floor; then with it known, for their build."""
-        if not people:
+    def _window(self, person: _Person, rays: Rays, start: int) -> Window:
+        build = person.build(self.floor.height) if person.builds else None
+        known = build.value if build and build.precision[0] > KNOWN_SIZE**-2 else None
+        floor_height = None if person.raised else self._known_floor
+        return self.passes.window(rays, start, floor_height, known, self.now // self.hop)
+
+    def _probe(self, active: dict[int, Rays], start: int) -> None:
+        """The passes that find the floor and these people's builds, on the latest window."""
+        if not active:
             return
-        blind = list(solve_windows(self.network, [Window(own, start) for own in people.values()]))
-        for (number, own), answer in zip(people.items(), blind, strict=True):
-            stretch = self.people[number].stretch(self.now)
-            _remember(self.footings, (number, stretch), footing(answer, own, stretch + 1), MAX_FOOTINGS)
+        passes, rays = replace(self.passes, latest=start), list(active.values())
+        people = [self.people[number] for number in active]
+        stretches = [person.stretch(self.now) for person in people]
+        drafts, footings = passes.survey(rays, windows=[stretch + 1 for stretch in stretches])
+        for key, found in zip(zip(active, stretches, strict=True), footings, strict=True):
+            _remember(self.footings, key, found, MAX_FOOTINGS)
         if not self.floor_is_given:
             self.floor = floor_from(list(self.footings.values()))
-        for (number, own), answer in zip(people.items(), blind, strict=True):
-            self.people[number].raised = bool(
-                on_floor(answer, self.floor.height)[own.frame - start].mean() < 0.5
-            )
-        plan = [self._window(self.people[n], own, start, with_build=False) for n, own in people.items()]
-        for (number, own), answer in zip(people.items(), solve_windows(self.network, plan), strict=True):
-            person = self.people[number]
-            build = answer.build if "build" in self.skip else measure_build(answer, own)
-            _remember(person.builds, person.stretch(self.now), (build, self.floor.height), MAX_BUILDS)
+        measured = passes.measure(rays, drafts, self._known_floor)
+        for person, own, draft, motion in zip(people, rays, drafts, measured, strict=True):
+            person.raised = is_raised(own, raised_frames(draft, self.floor.height))
+            _remember(person.builds, person.stretch(self.now), (motion.build, self.floor.height), MAX_BUILDS)
             person.probes += 1
             person.next_probe = (
                 self.now + (NEW_PROBE_FRAMES if person.probes < NEW_PROBES else PROBE_FRAMES) - self.hop
@@ -219,8 +222,8 @@ class _Stream:
         numbers: dict[int, int] = {}
         known = [(n, p.last_seen, p.build(self.floor.height)) for n, p in self.people.items() if p.last_seen]
         if known and "reidentification" not in self.skip:
-            plan = [self._window(_Person(start), own, start, with_build=False) for own in newcomers]
-            answers = list(solve_windows(self.network, plan))
+            plan = [self._window(_Person(start), own, start) for own in newcomers]
+            answers = list(solve_windows(self.passes.network, plan))
             firsts = [
                 sighting(a[tracked_frames(own.frame) - start], last=False)
                 for a, own in zip(answers, newcomers, strict=True)
@@ -235,7 +238,7 @@ class _Stream:
         return [numbers[index] for index in range(len(newcomers))]
 
 
-def _astray(given: Pose, motion: Motion) -> Floats:
+def _astray(given: Posed, motion: Motion) -> Floats:
     """[3] the level step from a frame that was given out to near where `motion` now has it. Without it, a
     planted foot would hold an early, wrong guess of the place for as long as the person stands."""
     step = (motion.pelvis[0] - given.pelvis[0]) * (1, 1, 0)

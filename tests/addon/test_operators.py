@@ -11,13 +11,13 @@ from lamp_mocap.addon.takes import bodies
 from lamp_mocap.addon.takes.lookup import BODY, active_take, members, takes_in
 from lamp_mocap.addon.tracking import track_arguments
 from lamp_mocap.cli import capture_options, track, track_options
-from lamp_mocap.core.body.dress import corrective_values
 from lamp_mocap.core.body.model import default_body
 from lamp_mocap.core.formats.native import write_capture
 from lamp_mocap.core.formats.result import read_result, write_result
 from lamp_mocap.core.simulation.demo import demo_capture
 from lamp_mocap.core.tracking.settings import STAGES
 from support import shared
+from support.bodies import corrective_values
 from support.takes import moved, walking_take
 
 ops = bpy.ops.lamp_mocap

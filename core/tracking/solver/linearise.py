@@ -1,40 +1,54 @@
-"""What the Gauss-Newton fits share: a frame's unknowns, the points that they move, and the rays' pull."""
+"""What the Gauss-Newton fits share: a frame's unknowns, the points that they move, and the Jacobian."""
 
 import numpy as np
 
-from ...arrays import Floats, Ints, cross, dot
+from ...arrays import Floats, cross
 from ...body.kinematics import posed_points, turns_from_local
-from ...body.skeleton import ANCESTRY, JOINTS, KEYPOINT_DIFFICULTY, KEYPOINT_POINTS, KEYPOINTS, POINT_PARENTS
+from ...body.skeleton import (
+    ANCESTRY,
+    ANKLES,
+    BALLS,
+    CHEST,
+    COLLARS,
+    ELBOWS,
+    HANDS,
+    HEAD,
+    HIP_KEYPOINTS,
+    HIPS,
+    JOINTS,
+    KEYPOINT_POINTS,
+    KEYPOINTS,
+    KNEES,
+    PELVIS,
+    POINT_PARENTS,
+    SHOULDERS,
+    SPINE,
+)
 from ...body.soles import SOLE_CARRIERS, posed_soles
 from ...geometry.rotations import matrix_from_rotvec
 from ..fit import Motion
-from ..rays import Rays
+from .terms import Term
 
 JOINT_ERROR_RAD = 0.25  # keeps joints that no point pins down near the network's angles
-RAY_OUTLIER_M = 0.11
 
 # A frame's unknowns are a shift of the pelvis, then turns of these joints about their own axes.
 _FREEDOM = {
-    0: "xyz",
-    1: "xyz",
-    2: "xyz",
-    3: "xyz",
-    4: "x",
-    5: "x",
-    7: "xyz",
-    8: "xyz",
-    9: "xyz",
-    10: "x",
-    11: "x",
+    joint: axes
+    for joints, axes in (
+        ([PELVIS, SPINE[0], CHEST, HEAD, *HIPS, *ANKLES, *SHOULDERS], "xyz"),
+        (KNEES + BALLS, "x"),
+        (COLLARS, "yz"),
+        (ELBOWS, "y"),
+    )
+    for joint in joints
 }
-_FREEDOM |= {13: "yz", 14: "yz", 15: "xyz", 16: "xyz", 17: "xyz", 18: "y", 19: "y"}
 _JOINT, _AXIS = np.array([(joint, "xyz".index(a)) for joint, axes in _FREEDOM.items() for a in axes]).T
 UNKNOWNS = 3 + len(_JOINT)
-KNEES = 3 + np.flatnonzero(np.isin(_JOINT, (4, 5)))
-DAMPING = np.where(np.arange(UNKNOWNS) < 3, 0, JOINT_ERROR_RAD**-2)
+KNEE_UNKNOWNS = 3 + np.flatnonzero(np.isin(_JOINT, KNEES))
+CHANGE_PRECISION = np.where(np.arange(UNKNOWNS) < 3, 0, JOINT_ERROR_RAD**-2)
 
 # The points that the terms are about: the keypoints, the balls of the feet and the hands; then the soles.
-BODY_POINTS = [*KEYPOINT_POINTS, 10, 11, 22, 23]
+BODY_POINTS = [*KEYPOINT_POINTS, *BALLS, *HANDS]
 _CARRIERS = [*(POINT_PARENTS[point] for point in BODY_POINTS), *SOLE_CARRIERS.ravel()]
 POINTS = len(_CARRIERS)
 _MOVED, _BY = np.nonzero(ANCESTRY[_CARRIERS][:, _JOINT])
@@ -59,37 +73,32 @@ def turned(local: Floats, change: Floats) -> Floats:
 def jacobian(turns: Floats, joints: Floats, points: Floats) -> Floats:
     """[T, P, 3, U] how each point moves with each unknown."""
     axes = turns.swapaxes(2, 3)[:, _JOINT, _AXIS]
-    slopes = np.zeros((*points.shape, UNKNOWNS))
-    slopes[..., :3] = np.eye(3)
+    derivatives = np.zeros((*points.shape, UNKNOWNS))
+    derivatives[..., :3] = np.eye(3)
     swing = cross(axes[:, _BY], points[:, _MOVED] - joints[:, _JOINT[_BY]])
-    slopes[:, _MOVED, :, 3 + _BY] = swing.swapaxes(0, 1)
-    return slopes
+    derivatives[:, _MOVED, :, 3 + _BY] = swing.swapaxes(0, 1)
+    return derivatives
 
 
 def about_hips(points: Floats) -> Floats:
     """[T, 22, ...] the keypoints relative to the middle of the hips, then that middle: the terms in which the
     network states its errors. It is linear, so it turns a Jacobian likewise."""
-    hips = (points[:, 11:12] + points[:, 12:13]) / 2
+    hips = points[:, HIP_KEYPOINTS].mean(1, keepdims=True)
     return np.concatenate([points[:, :KEYPOINTS] - hips, hips], 1)
 
 
 def prior_precision(motion: Motion) -> Floats:
-    """[T, 22] how far to trust the network on each row of `about_hips`."""
+    """[T, 22] the precision of the network's answer for each row of `about_hips`."""
     return np.column_stack(
         [_PRIOR_SHARE / motion.keypoint_error_m.clip(min=0.01) ** 2, motion.pelvis_error_m**-2.0]
     )
 
 
-def ray_terms(rays: Rays, rows: Ints, points: Floats, error_m: float) -> tuple[Floats, Floats]:
-    """The precision [T, P, 3, 3] and pull [T, P, 3] of rays that belong to the sorted `rows` of `points`.
-    A ray that misses widely pulls less."""
-    precision, pull = np.zeros((*points.shape, 3)), np.zeros(points.shape)
-    if len(rays):
-        sight, offset = rays.offsets(points[rows, :KEYPOINTS])
-        weight = (rays.scores / (error_m * np.array(KEYPOINT_DIFFICULTY, np.float32).clip(min=0.8))) ** 2
-        weight = (weight / (1 + dot(offset, offset) / RAY_OUTLIER_M**2) ** 2)[..., None]
-        across = np.eye(3, dtype=np.float32) - sight[..., None] * sight[..., None, :]
-        frames, first = np.unique(rows, return_index=True)
-        precision[frames, :KEYPOINTS] = np.add.reduceat(weight[..., None] * across, first)
-        pull[frames, :KEYPOINTS] = np.add.reduceat(weight * offset, first)
-    return precision, pull
+def chained(derivatives: Floats, term: Term) -> tuple[Floats, Floats]:
+    """A term's gradient [T, U] and Hessian [T, U, U] by the unknowns, through its Jacobian [T, P, 3, U]."""
+    count, unknowns = len(derivatives), derivatives.shape[-1]
+    transposed = derivatives.reshape(count, -1, unknowns).swapaxes(1, 2)
+    is_diagonal = term.hessian.ndim == term.gradient.ndim
+    weighted = term.hessian[..., None] * derivatives if is_diagonal else term.hessian @ derivatives
+    gradient = transposed @ term.gradient.reshape(count, -1, 1)
+    return gradient[..., 0], transposed @ weighted.reshape(count, -1, unknowns)

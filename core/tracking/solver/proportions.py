@@ -1,4 +1,14 @@
-"""A person's build, measured on the rays of their whole track."""
+"""A person's build, measured on the rays of their whole track.
+
+Over sampled frames t, with a change x_t to each pose and one build b, it minimises
+
+    share * sum_t (rays(x_t, b) + 1/2 |keypoints(x_t, b) - keypoints(0, b)|^2_network + 1/2 |x_t|^2_joints)
+        + 1/2 |b - the network's build|^2_network,
+
+by Gauss-Newton with IRLS. The poses are eliminated with a Schur complement. `share` discounts frames that are
+near enough in time to have the same errors. The network's pose is taken on the build as it now is, so it has
+no say in the build.
+"""
 
 import numpy as np
 
@@ -7,21 +17,23 @@ from ...body.skeleton import rest_from_build
 from ..fit import Build, Motion
 from ..rays import Rays
 from .linearise import (
-    DAMPING,
+    CHANGE_PRECISION,
     UNKNOWNS,
     about_hips,
+    chained,
     fitted_points,
     jacobian,
     prior_precision,
-    ray_terms,
     turned,
 )
+from .terms import gaussian_term, ray_term
 
 ITERATIONS = 3
 MAX_FRAMES, MIN_STEP_FRAMES = 150, 5
-RAY_ERROR_M = 0.014
 INDEPENDENT_FRAMES = 30  # errors last: frames nearer than this share their evidence
+RAY_WEIGHT = 0.73  # a detector's errors of definition last for the whole track
 _NUDGE = 1e-3
+_POSE, _BUILD = slice(0, UNKNOWNS), slice(UNKNOWNS, None)
 
 
 def measure_build(motion: Motion, rays: Rays) -> Build:
@@ -31,48 +43,32 @@ def measure_build(motion: Motion, rays: Rays) -> Build:
     frames = frames[::step]
     motion, rays = motion[np.searchsorted(motion.frames, frames)], rays[np.isin(rays.frame, frames)]
     rows, share = np.searchsorted(frames, rays.frame), min(step / INDEPENDENT_FRAMES, 1)
-    first_turns, prior, trust = (
+    first_turns, prior, precision = (
         motion.turns.astype(float),
         motion.build,
-        np.repeat(prior_precision(motion), 3, 1),
+        prior_precision(motion)[..., None],
     )
-    local, build, change = (
-        local_turns(first_turns),
-        prior.value.astype(float),
-        np.zeros((len(frames), UNKNOWNS)),
-    )
+    local, build = local_turns(first_turns), prior.value.astype(float)
+    change = np.zeros((len(frames), UNKNOWNS))
 
     for _ in range(ITERATIONS):
         turns, pelvis, rest = turned(local, change), motion.pelvis + change[:, :3], rest_from_build(build)
         joints, points = fitted_points(rest, turns, pelvis)
         by_pose = jacobian(turns, joints, points)
         nudged = rest_from_build(build + _NUDGE * np.eye(len(build)))
-        by_build = (
-            np.stack([fitted_points(other, turns, pelvis)[1] - points for other in nudged], -1) / _NUDGE
-        )
-        slopes = np.concatenate([by_pose, by_build], -1)
-        precision, pull = ray_terms(rays, rows, points, RAY_ERROR_M)
-        across = slopes.reshape(len(frames), -1, slopes.shape[-1]).swapaxes(1, 2)
-        normal = across @ (precision @ slopes).reshape(len(frames), -1, slopes.shape[-1])
-        gradient = across @ pull.reshape(len(frames), -1, 1)
+        by_build = np.stack([fitted_points(other, turns, pelvis)[1] - points for other in nudged], -1)
+        by_both = np.concatenate([by_pose, by_build / _NUDGE], -1)
+        gradient, hessian = (RAY_WEIGHT * x for x in chained(by_both, ray_term(rays, rows, points)))
+        residuals = about_hips(points - fitted_points(rest, first_turns, motion.pelvis)[1])
+        prior_gradient, prior_hessian = chained(about_hips(by_pose), gaussian_term(residuals, precision))
+        gradient[:, _POSE] += prior_gradient + CHANGE_PRECISION * change
+        hessian[:, _POSE, _POSE] += prior_hessian + np.diag(CHANGE_PRECISION)
 
-        # The prior is the network's pose on the build as it now is, so it has no say in the build.
-        off = about_hips(fitted_points(rest, first_turns, motion.pelvis)[1] - points).reshape(
-            len(frames), -1, 1
-        )
-        relative = about_hips(by_pose).reshape(len(frames), -1, UNKNOWNS)
-        weighted = relative.swapaxes(1, 2) * trust[:, None]
-        pose, body = slice(0, UNKNOWNS), slice(UNKNOWNS, None)
-        own = normal[:, pose, pose] + weighted @ relative + np.diag(DAMPING)
-        own_gradient = gradient[:, pose] + weighted @ off - (DAMPING * change)[..., None]
-
-        # Each frame's pose is eliminated, which leaves a small system for the build.
-        solved = np.linalg.solve(own, np.concatenate([normal[:, pose, body], own_gradient], 2))
-        left = share * (
-            np.concatenate([normal[:, body, body], gradient[:, body]], 2) - normal[:, body, pose] @ solved
-        ).sum(0)
-        information = left[:, :-1] + np.diag(prior.precision)
-        correction = np.linalg.solve(information, left[:, -1] + prior.precision * (prior.value - build))
+        system = np.concatenate([hessian[..., _BUILD], -gradient[..., None]], 2)
+        eliminated = np.linalg.solve(hessian[:, _POSE, _POSE], system[:, _POSE])
+        schur = share * (system[:, _BUILD] - hessian[:, _BUILD, _POSE] @ eliminated).sum(0)
+        information = schur[:, :-1] + np.diag(prior.precision)
+        correction = np.linalg.solve(information, schur[:, -1] + prior.precision * (prior.value - build))
         build = build + correction
-        change += solved[..., -1] - solved[..., :-1] @ correction
+        change += eliminated[..., -1] - eliminated[..., :-1] @ correction
     return Build(build, 1 / np.diag(np.linalg.inv(information)))

@@ -1,7 +1,17 @@
 """Refinement: the network's motion is the prior of a robust fit to the rays, with planted feet and a floor.
 
-Gauss-Newton on small changes to the pelvis and the joints. Every term is about a point's position in one
-frame or its step to the next, so the normal equations are banded in time.
+Over changes x_t to the pelvis and the joints' angles, it minimises the sum of
+
+    rays        Geman-McClure of each keypoint's distance from its rays
+    prior       Cauchy of each keypoint's distance from the network's, in the errors that the network expects
+    smoothness  the squared change of that distance from one frame to the next
+    lock        the squared step of each planted heel and ball
+    standing    their squared height over the floor, where they are near it
+    floor       the squared depth of each point under the floor
+    joints      |x_t|^2, and the squared angle of a knee that bends forwards
+
+by Gauss-Newton with IRLS and an active set for the floor. Each term is about one frame or two in a row, so
+the normal equations are block-tridiagonal, and a banded Cholesky factorisation solves them.
 """
 
 from dataclasses import dataclass
@@ -11,36 +21,35 @@ from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from threadpoolctl import ThreadpoolController
 
-from ...arrays import Bools, Floats, dot
+from ...arrays import Bools, Floats
 from ...body.kinematics import local_turns
-from ...body.skeleton import COCO, CONTACT_JOINTS, JOINTS, KEYPOINTS, sole_level
+from ...body.skeleton import COCO, CONTACT_JOINTS, JOINTS, KEYPOINTS, KNEES, sole_level
 from ..fit import Motion
 from ..rays import Rays
 from .linearise import (
     BODY_POINTS,
-    DAMPING,
-    KNEES,
+    CHANGE_PRECISION,
+    KNEE_UNKNOWNS,
     POINTS,
     UNKNOWNS,
     about_hips,
+    chained,
     fitted_points,
     jacobian,
     prior_precision,
-    ray_terms,
     turned,
 )
+from .terms import Term, gaussian_term, limit_term, prior_term, ray_term, step_term
 
 ITERATIONS = 3
 CHUNK_FRAMES, LEAD_FRAMES = 450, 30  # solved at once, and solved beyond that so that the seam is smooth
 
-# Against the errors that the network expects of itself. The errors of both last for many frames.
-RAY_ERROR_M = 0.012
-PRIOR_OUTLIER = 2.0  # in those expected errors: beyond that, the network gives way
 POSE_MEMORY_FRAMES, PLACE_MEMORY_FRAMES = 5.0, 10.0  # corrections change over about this many frames
-CALM_FRAMES = 1.4  # the network's own flicker is smoothed by a Gaussian of this width
+SMOOTHING_FRAMES = 1.4  # the network's own flicker is smoothed by a Gaussian of this width
 LOCK_M = 0.0007  # a planted joint's step from frame to frame
 PLANTED = 0.25  # a foot is locked above this probability of contact: a wrong lock shows less than a slide
 STANDING_ERROR_M, STANDING_REACH_M = 0.012, 0.04  # planted feet this near the floor are drawn to it
+KNEE_LIMIT_RAD = 0.01
 PENETRATION_M, JOINT_CLEARANCE_M = 0.0005, 0.012
 # Two things keep points from hopping in and out of the floor between iterations: one that touches it is let
 # go only this far above it, and one that is this near takes steps no longer than its height.
@@ -53,26 +62,26 @@ _LIBRARIES = ThreadpoolController()
 
 
 @dataclass(frozen=True)
-class Pose:
+class Posed:
     """A skeleton's motion over some frames."""
 
     turns: Floats  # [T, 24, 3, 3]
     pelvis: Floats  # [T, 3]
 
-    def __getitem__(self, rows: slice) -> "Pose":
-        return Pose(self.turns[rows], self.pelvis[rows])
+    def __getitem__(self, rows: slice) -> "Posed":
+        return Posed(self.turns[rows], self.pelvis[rows])
 
 
 def refine(
-    motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, before: Pose | None = None
-) -> Pose:
+    motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, before: Posed | None = None
+) -> Posed:
     """The skeleton `rest_points` posed to follow `motion` and the person's rays on frames.
 
     `ground` [T] is the floor's height, or -inf where the person is not on it. If the first frame has been
     settled already, `before` holds it and it does not move.
     """
     count, frame = len(motion.frames), rays.frame
-    pose = Pose(np.empty((count, JOINTS, 3, 3)), np.empty((count, 3)))
+    pose = Posed(np.empty((count, JOINTS, 3, 3)), np.empty((count, 3)))
     for start in range(0, max(count - LEAD_FRAMES, 1), CHUNK_FRAMES):
         rows = slice(start, start + CHUNK_FRAMES + LEAD_FRAMES)
         part = motion[rows]
@@ -84,82 +93,102 @@ def refine(
     return pose
 
 
-def _solve(motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held: Pose | None) -> Pose:
+def _solve(motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held: Posed | None) -> Posed:
     count, turns, start = len(motion.frames), motion.turns.astype(float), motion.pelvis.copy()
-    joined = np.diff(motion.frames) == 1
-    prior = _calmed(about_hips(fitted_points(motion.rest_points, turns, start)[1]), joined)
+    joined, planted = np.diff(motion.frames) == 1, motion.contacts > PLANTED
+    # The linked rows are those of the prior, then the heels and balls, which have none.
+    prior = _smoothed(about_hips(fitted_points(motion.rest_points, turns, start)[1]), joined)
+    prior = np.pad(prior, [(0, 0), (0, len(_CONTACTS)), (0, 0)])
+    precision = prior_precision(motion)
+    stiffness = np.concatenate([_smoothness(precision), _lock(planted)], 1) * joined[:, None, None]
+    precision = np.pad(precision, [(0, 0), (0, len(_CONTACTS))])
     if held is not None:
         turns[:1], start[:1] = held.turns, held.pelvis
-    local = local_turns(turns)
-    knee_angles = np.arctan2(local[:, 4:6, 2, 1], local[:, 4:6, 1, 1])
-    sureness, planted = prior_precision(motion), motion.contacts > PLANTED
-    memory = np.append(np.full(KEYPOINTS, POSE_MEMORY_FRAMES), PLACE_MEMORY_FRAMES)
-    smooth = (np.maximum(sureness[1:], sureness[:-1]) * memory**2)[..., None] * np.ones(3)
-    lock = (planted[1:] & planted[:-1])[..., None] / LOCK_M**2 * np.array([1, 1, 0.01])
-    stiffness = np.concatenate([smooth, lock], 1) * joined[:, None, None]
-    springs = np.pad(stiffness, [(1, 1), (0, 0), (0, 0)])
-    standing = ground[:, None] + rest_points[CONTACT_JOINTS, 1] - sole_level(rest_points)
-    ray_rows = np.searchsorted(motion.frames, rays.frame)
+    local, ray_rows = local_turns(turns), np.searchsorted(motion.frames, rays.frame)
+    knee_angles = np.arctan2(local[:, KNEES, 2, 1], local[:, KNEES, 1, 1])
+    standing_height = ground[:, None] + rest_points[CONTACT_JOINTS, 1] - sole_level(rest_points)
 
     change = np.zeros((count, UNKNOWNS))
     joints, points = fitted_points(rest_points, turns, start)
     touching = np.zeros(points.shape[:2], bool)
     for _ in range(ITERATIONS):
-        precision, pull = ray_terms(rays, ray_rows, points, RAY_ERROR_M)
-        sunk = (ground[:, None] + _CLEARANCE_M - points[..., 2]).clip(min=-1)
-        touching = sunk > -np.where(touching, RELEASE_M, PENETRATION_M)
-        pressed = touching / PENETRATION_M**2
-        gap = (standing - points[:, _CONTACTS, 2]).clip(min=-1)
-        drawn = planted * (abs(gap) < STANDING_REACH_M) / STANDING_ERROR_M**2
-        precision[..., 2, 2] += pressed + (sunk > -APPROACH_M) / (sunk**2 + RELEASE_M**2)
-        pull[..., 2] += pressed * sunk
-        precision[:, _CONTACTS, 2, 2] += drawn
-        pull[:, _CONTACTS, 2] += drawn * gap
-
-        # The terms that link frames: the prior's rows, and the planted joints, whose steps should be nil.
-        off = np.concatenate([prior - about_hips(points), -points[:, _CONTACTS]], 1)
-        trust = np.pad(sureness, [(0, 0), (0, len(_CONTACTS))])
-        trust = (trust / (1 + trust * dot(off, off) / PRIOR_OUTLIER**2))[..., None]
-        tension = np.pad(stiffness * np.diff(off, axis=0), [(1, 1), (0, 0), (0, 0)])
-
-        slopes = jacobian(turns, joints, points)
-        flat = slopes.reshape(count, -1, UNKNOWNS).swapaxes(1, 2)
-        linked = np.concatenate([about_hips(slopes), slopes[:, _CONTACTS]], 1).reshape(count, -1, UNKNOWNS)
-        across = linked.swapaxes(1, 2)
-        same = flat @ (precision @ slopes).reshape(count, -1, UNKNOWNS)
-        same += across @ (linked * (trust + springs[1:] + springs[:-1]).reshape(count, -1, 1))
-        following = across[:-1] @ (linked[1:] * -stiffness.reshape(count - 1, linked.shape[1], 1))
-        force = trust * off + tension[:-1] - tension[1:]
-        gradient = (flat @ pull.reshape(count, -1, 1) + across @ force.reshape(count, -1, 1))[..., 0]
-
-        damping = np.tile(DAMPING, (count, 1))
-        gradient -= damping * change
-        overbent = (knee_angles + change[:, KNEES]).clip(max=0)  # knees do not bend forwards
-        damping[:, KNEES] += 1e4 * (overbent < 0)
-        gradient[:, KNEES] -= 1e4 * overbent
+        on_points = ray_term(rays, ray_rows, points)
+        clearance = (points[..., 2] - ground[:, None] - _CLEARANCE_M).clip(max=1)
+        touching = clearance < np.where(touching, RELEASE_M, PENETRATION_M)
+        standing = standing_term((points[:, _CONTACTS, 2] - standing_height).clip(max=1), planted)
+        for columns, term in ((np.s_[:], floor_term(clearance, touching)), (_CONTACTS, standing)):
+            on_points.gradient[:, columns, 2] += term.gradient
+            on_points.hessian[:, columns, 2, 2] += term.hessian
+        residuals = _linked(points) - prior
+        on_linked = Term(*map(np.add, prior_term(residuals, precision), step_term(residuals, stiffness)))
+        _, gradient, damping = joint_term(change, knee_angles)
         if held is not None:
             damping[0] = 1e16
-        change += _solve_chain(same, following, damping, gradient)
+
+        by_change = jacobian(turns, joints, points)
+        linked = _linked(by_change)
+        by_terms, diagonal = map(np.add, chained(by_change, on_points), chained(linked, on_linked))
+        linked = linked.reshape(count, -1, UNKNOWNS)
+        coupling = -stiffness.reshape(count - 1, linked.shape[1], 1)
+        off_diagonal = linked[:-1].swapaxes(1, 2) @ (coupling * linked[1:])
+        change -= solve_block_tridiagonal(diagonal, off_diagonal, damping, gradient + by_terms)
         turns = turned(local, change)
         joints, points = fitted_points(rest_points, turns, start + change[:, :3])
-    return Pose(turns, start + change[:, :3] + _last_lift(joints, points, ground, held is not None))
+    return Posed(turns, start + change[:, :3] + _last_lift(joints, points, ground, held is not None))
 
 
-def _calmed(values: Floats, joined: Bools) -> Floats:
+def floor_term(clearance: Floats, touching: Bools) -> Term:
+    """By the points' heights. One that is near the floor is damped, so that it does not step through it."""
+    term = gaussian_term(clearance, touching / PENETRATION_M**2)
+    return term._replace(hessian=term.hessian + (clearance < APPROACH_M) / (clearance**2 + RELEASE_M**2))
+
+
+def standing_term(gaps: Floats, planted: Bools) -> Term:
+    """By the heights [T, 4] of the heels and balls over where they would stand."""
+    return gaussian_term(gaps, planted * (abs(gaps) < STANDING_REACH_M) / STANDING_ERROR_M**2)
+
+
+def joint_term(change: Floats, knee_angles: Floats) -> Term:
+    """By the unknowns [T, U]."""
+    cost, gradient, hessian = gaussian_term(change, np.tile(CHANGE_PRECISION, (len(change), 1)))
+    knees, hessian = limit_term(knee_angles + change[:, KNEE_UNKNOWNS], KNEE_LIMIT_RAD), hessian.copy()
+    gradient[:, KNEE_UNKNOWNS] += knees.gradient
+    hessian[:, KNEE_UNKNOWNS] += knees.hessian
+    return Term(cost + knees.cost, gradient, hessian)
+
+
+def _smoothness(precision: Floats) -> Floats:
+    """[T - 1, 22, 3] the precision of the change in the prior's residuals."""
+    memory = np.append(np.full(KEYPOINTS, POSE_MEMORY_FRAMES), PLACE_MEMORY_FRAMES)
+    return (np.maximum(precision[1:], precision[:-1]) * memory**2)[..., None] * np.ones(3)
+
+
+def _lock(planted: Bools) -> Floats:
+    """[T - 1, 4, 3] the precision of the steps of the heels and balls. A planted one may still rise."""
+    return (planted[1:] & planted[:-1])[..., None] / LOCK_M**2 * np.array([1, 1, 0.01])
+
+
+def _linked(points: Floats) -> Floats:
+    return np.concatenate([about_hips(points), points[:, _CONTACTS]], 1)
+
+
+def _smoothed(values: Floats, joined: Bools) -> Floats:
     """Smoothed twice over, so that flicker goes and the peaks of real motion stay. Ends are left alone."""
-    once = gaussian_filter1d(values, CALM_FRAMES, axis=0, mode="nearest")
-    calm = once + gaussian_filter1d(values - once, CALM_FRAMES, axis=0, mode="nearest")
+    once = gaussian_filter1d(values, SMOOTHING_FRAMES, axis=0, mode="nearest")
+    smooth = once + gaussian_filter1d(values - once, SMOOTHING_FRAMES, axis=0, mode="nearest")
     near_end = maximum_filter1d(~np.append(joined, False) | ~np.append(False, joined), 5)
-    return np.where(near_end[:, None, None], values, calm)
+    return np.where(near_end[:, None, None], values, smooth)
 
 
-def _solve_chain(same: Floats, following: Floats, damping: Floats, gradient: Floats) -> Floats:
-    """Solve normal equations whose blocks couple each frame to itself and to the following one."""
+def solve_block_tridiagonal(
+    diagonal: Floats, off_diagonal: Floats, damping: Floats, gradient: Floats
+) -> Floats:
+    """[T, n] from blocks [T, n, n] and those to their right [T - 1, n, n], with `damping` on the diagonal."""
     count, n = gradient.shape
     # One spare column a row shifts each row by one when the block is read flat: LAPACK's banded layout.
     band = np.zeros((count, n * (3 * n + 1)))
     blocks = band[:, : 3 * n * n].reshape(count, n, 3 * n)
-    blocks[:, :, :n], blocks[:-1, :, n : 2 * n] = same, following
+    blocks[:, :, :n], blocks[:-1, :, n : 2 * n] = diagonal, off_diagonal
     band = band.reshape(count * n, 3 * n + 1)[:, : 2 * n]
     band[:, 0] += damping.ravel()
     # BLAS threads gain nothing on blocks this small, and on a busy machine they spin for minutes.

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lamp_mocap.core.arrays import norm
-from lamp_mocap.core.body.dress import Skin, corrective_values, dress, fit_shape, posed_vertices
+from lamp_mocap.core.body.dress import Skin, dress, fit_shape, posed_vertices
 from lamp_mocap.core.body.kinematics import posed_points, turns_from_poses
 from lamp_mocap.core.body.model import DEFAULT_PATH, FACE, default_body
 from lamp_mocap.core.body.skeleton import BUILD_NAMES, DEFAULT_REST, rest_from_build, sole_level
 from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec
 from support import shared
+from support.bodies import corrective_values
 
 
 def test_skinning_and_correctives_agree_with_smplx():

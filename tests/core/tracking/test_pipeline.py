@@ -21,7 +21,7 @@ from lamp_mocap.core.simulation.detector import DetectorFaults
 from lamp_mocap.core.simulation.procedural import perform
 from lamp_mocap.core.simulation.rigs import preset
 from lamp_mocap.core.tracking.pipeline import track
-from lamp_mocap.core.tracking.settings import STAGES, TrackSettings
+from lamp_mocap.core.tracking.settings import TrackSettings
 from lamp_mocap.core.tracking.solver import refine
 from support import shared
 from support.captures import error_m, film, nearest, only
@@ -152,11 +152,45 @@ def test_the_floor_can_be_given(studio):
     assert (take.floor_height, take.floor_source) == (-0.01, "given")
 
 
-@pytest.mark.parametrize("stage", sorted(STAGES.keys() - {"reidentification"}))
-def test_each_stage_can_be_switched_off_and_matters(demo, stage):
-    on = demo[0]
+def slide_m(take):
+    """How far planted feet move in a frame."""
+    steps = (
+        np.linalg.norm(np.diff(found.joints[:, CONTACT_JOINTS, :2], axis=0), axis=-1)[
+            found.contacts[1:] > 0.8
+        ]
+        for found in take.tracks
+    )
+    return np.concatenate(list(steps)).mean()
+
+
+@pytest.mark.parametrize("stage", ["camera_motion", "multiview", "floor", "build"])
+def test_switching_a_stage_off_takes_the_result_further_from_the_truth(demo, stage):
+    on, truth = demo
     off = track(Capture("Demo", on.views), TrackSettings(skip=frozenset({stage})))
-    assert error_m(off.tracks[0], on.tracks[0]) > 1e-3
+    errors = [np.mean([error_m(nearest(take, true), true) for true in truth.tracks]) for take in (on, off)]
+    assert errors[1] > errors[0]
+
+
+def test_without_smoothing_the_motion_jumps_between_windows(demo):
+    def largest_jolt_m(skip):
+        take = track(Capture("Demo", demo[0].views), TrackSettings(skip=frozenset({"refinement", *skip})))
+        return max(
+            abs(np.diff(found.pelvis[span], 2, axis=0)).max()
+            for found in take.tracks
+            for span in found.spans()
+        )
+
+    assert largest_jolt_m({"smoothing"}) > largest_jolt_m({})
+
+
+def test_without_refinement_feet_slide(demo):
+    off = track(Capture("Demo", demo[0].views), TrackSettings(skip=frozenset({"refinement"})))
+    assert slide_m(off) > 2 * slide_m(demo[0])
+
+
+def test_a_misspelt_stage_is_refused():
+    with pytest.raises(InputError, match=r"no stage 'refinment'.*refinement"):
+        TrackSettings(skip=frozenset({"refinment"}))
 
 
 def test_without_reidentification_a_return_is_a_new_person(studio):

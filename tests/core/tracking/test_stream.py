@@ -69,7 +69,7 @@ def test_the_stream_holds_no_more_after_a_long_time_than_after_a_short_one(scene
     tracker, sizes = StreamingTracker(TrackSettings(lookahead_s=1.5)), []
     for visit in range(4):
         list(play(tracker, only(scene[1], lambda time: time < 2), start_s=100.0 * visit))
-        state = {name: value for name, value in vars(tracker._stream).items() if name != "network"}
+        state = {name: value for name, value in vars(tracker._stream).items() if name != "passes"}
         sizes.append(len(pickle.dumps(state)))
     assert sizes[3] < 1.05 * sizes[1]
 

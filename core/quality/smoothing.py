@@ -21,7 +21,7 @@ STEADY = 4e-4
 SHAKEN_M = 0.002
 
 
-def calmed(figure: Figure, pops: Bools, jitter: Bools) -> Figure:
+def smoothed(figure: Figure, pops: Bools, jitter: Bools) -> Figure:
     """The figure without the pops and the jitter in the frames [T] that are marked."""
     if not (pops | jitter).any():
         return figure
