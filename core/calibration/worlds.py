@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, cross, norm, unit
-from ..capture import Capture
+from ..capture import Camera, Capture
 from ..geometry.rotations import matrix_from_quat_xyzw, matrix_from_rotvec, rigid
 from ..geometry.trajectory import Trajectory
 
@@ -49,4 +49,18 @@ def moved(capture: Capture, up: Floats = UP, scale: float = 1.0) -> Capture:
         views=tuple(views),
         floor_height=None if floor is None else floor * scale,
         point_cloud=None if cloud is None else scale * cloud @ turn.T,
+    )
+
+
+def moved_camera(camera: Camera, T_new_old: Floats, scale: float = 1.0) -> Camera:
+    """The camera once its world is scaled about the origin, and then moved."""
+
+    def scaled(T: Floats) -> Floats:
+        return rigid(T[..., :3, :3], scale * T[..., :3, 3])
+
+    if (path := camera.trajectory) is None:
+        return replace(camera, T_rig_cam=T_new_old @ scaled(camera.T_rig_cam))
+    poses = T_new_old @ scaled(rigid(matrix_from_quat_xyzw(path.quat_xyzw), path.position))
+    return replace(
+        camera, T_rig_cam=scaled(camera.T_rig_cam), trajectory=Trajectory.from_poses(path.time, poses)
     )
