@@ -23,7 +23,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints, cross, dot, norm
 from ...geometry.rays import cauchy_loss, cauchy_weight
 from ...geometry.rotations import matrix_from_rotvec, rotate
-from .corners import Corners
+from .corners import Corners, frame_quantiles
 
 # A corner's drift between keyframes, and how it grows with the distance that the corner moved.
 NOISE_PX, NOISE_PER_PX = 0.12, 0.004
@@ -202,9 +202,11 @@ def adjust(
     if not len(bundle.sightings.point):
         return bundle
     prior = _prior_matrix(bundle.sightings.time, focal)
-    columns, damping, cost = np.flatnonzero(free), 1e-6, _cost(bundle, prior, focal)
+    columns, damping = np.flatnonzero(free), 1e-6
     for _ in range(iterations):
-        hessian, gradient, coupling, depth_hessian, depth_gradient = _normal_equations(bundle)
+        scales = _outlier_scales(bundle)
+        cost = _cost(bundle, scales, prior, focal)
+        hessian, gradient, coupling, depth_hessian, depth_gradient = _normal_equations(bundle, scales)
         hessian = (hessian + prior)[np.ix_(columns, columns)]
         gradient = (gradient + prior @ _prior_offsets(bundle.poses, focal))[columns]
         coupling = coupling[columns]
@@ -219,21 +221,28 @@ def adjust(
             depths = bundle.inverse_depths - (depth_gradient + step[columns] @ coupling) / depth_hessian
             poses = bundle.poses.stepped(step.reshape(-1, UNKNOWNS).clip(-1, 1))
             trial = Bundle(bundle.sightings, poses, depths.clip(0))
-            if (trial_cost := _cost(trial, prior, focal)) < cost:
+            if (trial_cost := _cost(trial, scales, prior, focal)) < cost:
                 break
             damping *= 10
         else:
             break
-        gain, bundle, cost, damping = cost - trial_cost, trial, trial_cost, max(damping / 10, 1e-9)
-        if gain < tolerance * cost:
+        bundle, damping = trial, max(damping / 10, 1e-9)
+        if trial_cost > (1 - tolerance) * cost:
             break
     return bundle
 
 
-def _normal_equations(bundle: Bundle) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+def _outlier_scales(bundle: Bundle) -> Floats:
+    """[N] for the Cauchy loss. They are wider in a keyframe that is still far off, or it would creep."""
+    s = bundle.sightings
+    usual = np.sqrt(frame_quantiles(s.frame, bundle.squared, 0.4, len(s.time)))
+    return np.fmax(usual, OUTLIER_NOISES)[s.frame]
+
+
+def _normal_equations(bundle: Bundle, scales: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """The poses' Hessian and gradient, their coupling to the depths, and the depths' own two."""
     s, size = bundle.sightings, len(bundle.sightings.time) * UNKNOWNS
-    root = np.sqrt(cauchy_weight(bundle.squared, OUTLIER_NOISES))[:, None]
+    root = np.sqrt(cauchy_weight(bundle.squared, scales))[:, None]
     slopes, frames = bundle.pose_slopes()
     slopes *= root[..., None]
     residuals, by_depth = bundle.residuals * root, bundle.depth_slopes * root
@@ -275,7 +284,7 @@ def _prior_offsets(poses: Poses, focal: FocalPrior) -> Floats:
     return np.column_stack([0 * poses.positions, poses.positions, poses.log_focals - focal.log_focal]).ravel()
 
 
-def _cost(bundle: Bundle, prior: Floats, focal: FocalPrior) -> float:
+def _cost(bundle: Bundle, scales: Floats, prior: Floats, focal: FocalPrior) -> float:
     offsets = _prior_offsets(bundle.poses, focal)
     depths = ((bundle.inverse_depths - 1) ** 2).sum() / INVERSE_DEPTH_SPREAD**2
-    return float(bundle.misfit * len(bundle.squared) + offsets @ prior @ offsets + depths)
+    return float(cauchy_loss(bundle.squared, scales).sum() + offsets @ prior @ offsets + depths)

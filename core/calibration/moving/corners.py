@@ -1,28 +1,26 @@
-"""Corners of the background, followed from frame to frame by pyramidal Lucas-Kanade, and cuts."""
+"""Corners of the background, followed from frame to frame by pyramidal Lucas-Kanade."""
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import cv2
 import numpy as np
-from scipy.ndimage import median_filter
 
-from ...arrays import Bools, Floats, Ints, norm, unit
+from ...arrays import Bools, Floats, Ints, norm
 from ...progress import Progress
+from .cuts import find_cuts
 from .pictures import Grey, Pictures
 
 CELL_PX = 32  # one corner a cell, so that a logo or a bush cannot outvote a faint floor
 MIN_CORNER_STRENGTH = 3e-5  # OpenCV's least eigenvalue: a slope of under one grey level a pixel
+EDGE_RATIO = 0.06  # Harris's k. A point on a painted line would slide along it
 WINDOW_PX, PYRAMID_LEVELS = 13, 3
 MAX_ROUND_TRIP_PX = 0.4  # tracked forwards and then back
 KEYFRAME_S = 0.16
 KEYFRAME_SURVIVAL = 0.65  # or sooner, when only this share of the last one's corners is left
 MIN_CORNERS = 12  # fewer say nothing of the camera
 # A caption stays within the first distance while the picture behind it moves by the second.
-CAPTION_PX, BEHIND_CAPTION_PX = 1.0, 6.0
-# At a cut, few corners survive, and thumbnails differ (one minus their correlation) far more than nearby.
-CUT_SURVIVAL, CUT_CHANGE, CUT_CONTRAST = 0.25, 0.15, 4.0
-FLASH_FRAMES = 5  # a picture that is back within this many was a flash or a passer-by
+CAPTION_PX, BEHIND_CAPTION_PX, CAPTION_CELL_PX = 1.0, 6.0, 12
 
 
 @dataclass(frozen=True)
@@ -63,17 +61,22 @@ class Corners:
 
     def quantiles(self, rows: Ints, values: Floats, share: float) -> Floats:
         """[F] a quantile in each frame of the `values` of `rows`; NaN where there are too few."""
-        frame = self.frame[rows]
-        counts = np.bincount(frame, minlength=len(self.time))
-        ordered = np.append(values[np.lexsort((values, frame))], np.nan)
-        places = counts.cumsum() - counts + (share * counts).astype(int)
-        return np.where(counts >= MIN_CORNERS, ordered[places], np.nan)
+        return frame_quantiles(self.frame[rows], values, share, len(self.time))
+
+
+def frame_quantiles(frame: Ints, values: Floats, share: float, count: int) -> Floats:
+    """[count] a quantile of each frame's values; NaN where there are too few."""
+    counts = np.bincount(frame, minlength=count)
+    ordered = np.append(values[np.lexsort((values, frame))], np.nan)
+    places = counts.cumsum() - counts + (share * counts).astype(int)
+    return np.where(counts >= MIN_CORNERS, ordered[places], np.nan)
 
 
 def find_corners(picture: Grey, mask: Grey, taken: Floats) -> Floats:
     """[N, 2] the strongest corner of each cell that holds none of the points `taken`."""
     strength = cv2.cornerMinEigenVal(picture, 5)
     is_peak = strength >= cv2.dilate(strength, np.ones((5, 5), np.uint8))
+    is_peak &= cv2.cornerHarris(picture, 9, 3, EDGE_RATIO) > 0
     free = mask.copy()
     for x, y in taken.astype(int).tolist():
         cv2.circle(free, (x, y), CELL_PX // 3, (0,), -1)
@@ -138,7 +141,7 @@ def follow_corners(
     frame = np.repeat(np.arange(len(keys), dtype=np.int32), [len(each) for each in seen_ids])
     sightings = frame, np.concatenate(seen_ids), np.concatenate(seen_points)
     corners = Corners(time[: len(keys)], np.array(keys), *sightings)
-    starts = [0, *_find_cuts(np.array(thumbnails, np.float32), np.array(survival)), len(keys)]
+    starts = [0, *find_cuts(np.array(thumbnails, np.float32), np.array(survival)), len(keys)]
     shots = [corners.between(start, stop) for start, stop in pairwise(starts)]
     for shot in shots:
         shot.is_keyframe[[0, -1]] = True
@@ -155,19 +158,6 @@ def _moves_like_neighbours(points: Floats, shifts: Floats) -> Bools:
     return norm(shifts - usual) < 3 + 0.5 * norm(usual)
 
 
-def _find_cuts(thumbnails: Floats, survival: Floats) -> list[int]:
-    """The first frame of each shot after the first."""
-    looks = unit(thumbnails - thumbnails.mean(1, keepdims=True))  # the same when the lights change
-    change = np.append(0, 1 - (looks[1:] * looks[:-1]).sum(1))
-    is_abrupt = change > np.maximum(CUT_CHANGE, CUT_CONTRAST * median_filter(change, 9, mode="mirror"))
-    cuts = [0]
-    for frame in np.flatnonzero(is_abrupt & (survival < CUT_SURVIVAL)).tolist():
-        before, after = looks[max(frame - FLASH_FRAMES, 0) : frame], looks[frame : frame + FLASH_FRAMES]
-        if 1 - (before @ after.T).max() > CUT_CHANGE and frame - cuts[-1] > FLASH_FRAMES:
-            cuts.append(frame)
-    return cuts[1:]
-
-
 def _without_captions(corners: Corners) -> Corners:
     """Without the corners of logos, scores and subtitles, which stay put while the picture moves."""
     before, after = corners.steps()
@@ -179,4 +169,6 @@ def _without_captions(corners: Corners) -> Corners:
     np.maximum.at(strayed, first, norm(corners.pixels - corners.pixels[first]))
     np.maximum.at(behind, first, travelled[corners.frame] - travelled[corners.frame[first]])
     is_caption = (strayed < CAPTION_PX) & (behind > BEHIND_CAPTION_PX) & (strayed < 0.03 * behind)
-    return corners.where(~is_caption[first])
+    # They are still there when too little else is followed to tell.
+    cells = (corners.pixels // CAPTION_CELL_PX).astype(int) @ (1, 1000)
+    return corners.where(~np.isin(cells, cells[is_caption & (first == np.arange(len(first)))])[first])

@@ -30,8 +30,10 @@ from .bundle import (
 from .corners import MIN_CORNERS, Corners
 
 # A model with more freedom is kept if it leaves less than this share of the misfit.
-TRAVEL_GAIN, ZOOM_GAIN = 0.55, 0.75
-PERFECT_MISFIT = 0.25  # nothing is left to explain
+TRAVEL_GAIN, ZOOM_GAIN = 0.62, 0.75
+# Misfits: with nothing left to explain, with little parallax, and with corners too poor to trust a path to.
+PERFECT_MISFIT, NEARLY_A_PAN, MAX_PATH_MISFIT = 0.25, 5.0, 8.0
+MIN_PATH_CORNERS = 35  # in the mean keyframe
 MIN_ZOOM = 0.04  # of the logarithm: focusing changes a lens by less
 TRIED_FOCALS = np.log([0.6, 1.0, 1.7, 3.0, 6.0, 12.0])  # over the expected one
 # A path starts from this many keyframes, grows by this many, and is refitted over a window of them.
@@ -62,9 +64,17 @@ def reconstruct(corners: Corners, focal: FocalPrior, may_zoom: bool) -> Reconstr
     travels = False
     if may_zoom and pan.misfit > PERFECT_MISFIT:
         best = _with_zoom(pan, _free(keyframes, travels=False), zooming)
-    if best.misfit > PERFECT_MISFIT and len(keyframes.time) > 2:
-        path = _fit_path(keyframes, sightings, pan, focal)
-        travels = path.misfit < TRAVEL_GAIN * best.misfit
+    if (
+        best.misfit > PERFECT_MISFIT
+        and len(keyframes.time) > 2
+        and len(sightings.point) > MIN_PATH_CORNERS * len(keyframes.time)
+    ):
+        # A hand-held pan knows its lens better than our guess. Any other is misled by the parallax.
+        own = float(pan.poses.log_focals[0])
+        is_telling = pan.misfit < NEARLY_A_PAN and abs(own - focal.log_focal) > focal.doubt / 2
+        starts = [focal.log_focal, *[own] * is_telling]
+        path = min((_fit_path(keyframes, sightings, pan, focal, f) for f in starts), key=lambda b: b.misfit)
+        travels = path.misfit < min(TRAVEL_GAIN * best.misfit, MAX_PATH_MISFIT)
         if travels:
             free = _free(keyframes, travels=True)
             best = adjust(_without_strays(keyframes, path), free, focal, 10, 1e-4)
@@ -134,10 +144,12 @@ def _with_zoom(steady: Bundle, free: Bools, focal: FocalPrior) -> Bundle:
     )
 
 
-def _fit_path(keyframes: Corners, sightings: Sightings, pan: Bundle, focal: FocalPrior) -> Bundle:
+def _fit_path(
+    keyframes: Corners, sightings: Sightings, pan: Bundle, focal: FocalPrior, log_focal: float
+) -> Bundle:
     """Grown both ways from the keyframes with the most parallax, which is what a pan leaves unexplained."""
     count = len(keyframes.time)
-    spun = _turn_on_the_spot(keyframes, focal.log_focal)
+    spun = _turn_on_the_spot(keyframes, log_focal)
     parallax = np.bincount(sightings.frame, np.log1p(pan.squared), count)
     middle = int(uniform_filter1d(parallax, SEED_KEYFRAMES, mode="constant").argmax())
     start = max(min(middle - SEED_KEYFRAMES // 2, count - SEED_KEYFRAMES), 0)
@@ -221,7 +233,8 @@ def _pose_every_frame(corners: Corners, bundle: Bundle, travels: bool) -> tuple[
         step[:, :FOCAL] = -np.linalg.solve(sums[:, :6, :6] + np.diag(stiffness), gradient[..., None])[..., 0]
         poses, moved = poses.stepped(step), moved + step
     agreeing = np.bincount(s.frame, bundle.squared < 25, len(s.time))
-    return poses, agreeing[np.searchsorted(s.time, corners.time).clip(1)] >= MIN_CORNERS
+    is_seen = agreeing >= np.maximum(MIN_CORNERS, np.bincount(s.frame, minlength=len(s.time)) / 4)
+    return poses, is_seen[np.searchsorted(s.time, corners.time).clip(1)]
 
 
 def _points(bundle: Bundle) -> tuple[Floats, Floats, Floats]:
