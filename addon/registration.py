@@ -14,7 +14,7 @@ import bpy
 PACKAGE = __name__.removesuffix(".addon.registration")
 ROOT = Path(__file__).parents[1]
 MODULES = {
-    "addon": ("jobs", "preferences", "settings", "studies"),
+    "addon": ("jobs", "labels", "preferences", "settings", "studies"),
     "addon.takes": ("lookup",),
     "addon.characters": ("mappings",),
     "addon.cleanup": ("flag_list", "tint"),

@@ -5,7 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, PointerProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    PointerProperty,
+    StringProperty,
+)
 
 from ..core.errors import InputError
 from ..core.formats.options import DETECTORS, SYNC_METHODS
@@ -42,12 +49,25 @@ class SceneSettings(bpy.types.PropertyGroup):
         "source": EnumProperty(
             name="Source",
             items=[
-                ("FOLDER", "Folder", "Track a folder that holds a calibration, and videos or keypoints"),
+                ("FOLDER", "Files", "Track videos, or a folder of videos or keypoints"),
                 ("SCENE", "Scene Cameras", "Track the movie clips that this scene's cameras show"),
             ],
         ),
-        "capture": path_property("Capture", "Folder with a calibration, and videos or keypoints", "DIR_PATH"),
-        "calibration": path_property("Calibration", "Use this calibration, not the one found in the folder"),
+        "capture": StringProperty(
+            name="Capture",
+            description="A video, or a folder of videos or keypoints, with or without a calibration",
+            subtype="DIR_PATH",
+            options=PATH_OPTIONS,
+            update=lambda settings, _: settings.more_videos.clear(),
+        ),
+        # The names of other videos of the same performance, in the folder of the one in `capture`.
+        "more_videos": CollectionProperty(type=bpy.types.PropertyGroup),
+        "show_names": BoolProperty(
+            name="Names", description="Show each person's name over their head", default=True
+        ),
+        "calibration": path_property(
+            "Calibration", "Use this calibration, not one that is found or estimated"
+        ),
         "trajectory": path_property("Trajectory", "Move the cameras of a calibration along these poses"),
         "has_frame_rate": BoolProperty(name="Frame Rate", description="State the rate of numbered files"),
         "frame_rate": FloatProperty(
@@ -58,12 +78,17 @@ class SceneSettings(bpy.types.PropertyGroup):
         ),
         "settle": BoolProperty(
             name="Correct World",
-            description="Correct the scale, the vertical and inverted poses where the people show them wrong",
+            description="Correct a calibration where the people in view show it to be wrong",
             default=True,
         ),
-        "has_height": BoolProperty(name="Body Height", description="Set the scale from the people's height"),
+        "has_height": BoolProperty(
+            name="Body Height", description="Set the size from the people's height, not from usual people's"
+        ),
         "height": FloatProperty(
-            name="Body Height", description="Usual height of the people, in meters", default=1.72, min=0.3
+            name="Body Height",
+            description="Height of the person, or the mean of several, in meters",
+            default=1.72,
+            min=0.3,
         ),
         "detector": EnumProperty(
             name="Detector", items=[(name, _DETECTOR_NAMES[name], text) for name, text in DETECTORS.items()]

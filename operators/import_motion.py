@@ -3,14 +3,12 @@
 from typing import Any
 
 import bpy
-from bpy.props import CollectionProperty, EnumProperty, FloatProperty, StringProperty
+from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event
 
-from ..addon.settings import user_path
 from ..core.formats.motion_kinds import MOTION_SUFFIXES
 from .base import Operator, Status
-
-_ONCE: Any = {"HIDDEN", "SKIP_SAVE"}
+from .file_choice import ONCE, DropHandler, browse_unless_dropped, chosen_files, file_properties
 
 
 class LAMP_MOCAP_OT_import_motion(Operator):
@@ -20,10 +18,8 @@ class LAMP_MOCAP_OT_import_motion(Operator):
     bl_label = "Import Motion"
     bl_options = {"UNDO"}
     __annotations__ = {
-        "filepath": StringProperty(subtype="FILE_PATH", options=_ONCE),
-        "directory": StringProperty(subtype="DIR_PATH", options=_ONCE),
-        "files": CollectionProperty(type=bpy.types.OperatorFileListElement, options=_ONCE),
-        "filter_glob": StringProperty(default=";".join(f"*{s}" for s in MOTION_SUFFIXES), options=_ONCE),
+        **file_properties(),
+        "filter_glob": StringProperty(default=";".join(f"*{s}" for s in MOTION_SUFFIXES), options=ONCE),
         "fps": FloatProperty(
             name="Frame Rate",
             description="Rate of a file that does not state it. 0 takes the format's usual one",
@@ -41,28 +37,21 @@ class LAMP_MOCAP_OT_import_motion(Operator):
     }
 
     def invoke(self, context: Context, event: Event) -> Status:
-        if self.properties.is_property_set("filepath") or self.properties.is_property_set("files"):
-            return self.execute(context)
-        assert context.window_manager
-        context.window_manager.fileselect_add(self)
-        return {"RUNNING_MODAL"}
+        return browse_unless_dropped(self, context)
 
     def run(self: Any, context: Context) -> None:
         from ..addon.importing import import_motions
+        from ..addon.takes.backdrops import add_backdrops
 
-        paths = [user_path(self.directory) / file.name for file in self.files if file.name]
         up = None if self.up == "AUTO" else self.up.lower()
-        import_motions(paths or [user_path(self.filepath)], self.fps or None, up)
+        for take in import_motions(chosen_files(self), self.fps or None, up):
+            add_backdrops(take)
 
 
-class LAMP_MOCAP_FH_motion(bpy.types.FileHandler):
+class LAMP_MOCAP_FH_motion(DropHandler):
     bl_label = "LAMP Mocap"
     bl_import_operator = LAMP_MOCAP_OT_import_motion.bl_idname
     bl_file_extensions = ";".join(MOTION_SUFFIXES)
-
-    @classmethod
-    def poll_drop(cls, context: Any) -> bool:
-        return bool(context.area and context.area.type in ("VIEW_3D", "OUTLINER"))
 
 
 def _menu_entry(menu: Any, context: Context) -> None:

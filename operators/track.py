@@ -1,18 +1,20 @@
-"""Tracking a capture, and the demo."""
+"""Tracking videos or a capture, from the sidebar and by drag and drop, and the demo."""
 
 from pathlib import Path
 from typing import Any
 
-from bpy.props import StringProperty
-from bpy.types import Context
+import bpy
+from bpy.props import BoolProperty, StringProperty
+from bpy.types import Context, Event
 
 from ..addon.preferences import licensed_body
 from ..addon.settings import user_path
 from ..addon.takes.lookup import properties
 from ..addon.takes.placement import Placement
-from ..addon.tracking import track_arguments
-from ..core.errors import InputError
-from .base import JobOperator
+from ..addon.tracking import choose_videos, chosen_paths, is_about_cameras, show_over_footage, track_arguments
+from ..core.formats.footage_kinds import VIDEO_SUFFIXES
+from .base import JobOperator, Status
+from .file_choice import DropHandler, browse_unless_dropped, chosen_files, file_properties
 
 
 class _ResultJob(JobOperator):
@@ -27,46 +29,92 @@ class _ResultJob(JobOperator):
 
     def add(self, result: Path, placement: Placement | None = None) -> None:
         from ..addon.importing import add_take
+        from ..addon.takes.backdrops import add_backdrops
         from ..core.formats.result import read_result
 
         take = read_result(result)
-        name = add_take(take, placement).name
-        if take.tracks:
-            self.report({"INFO"}, f"{name}: {len(take.tracks)} {'people' if take.tracks[1:] else 'person'}")
+        collection = add_take(take, placement)
+        if add_backdrops(collection) and placement is None:
+            show_over_footage(bpy.context, collection)
+        found = f"{collection.name}: {len(take.tracks)} {'person' if len(take.tracks) == 1 else 'people'}"
+        if not take.tracks:
+            self.report(
+                {"WARNING"}, f"{collection.name}: nobody was found. Check the cameras that were added"
+            )
+        elif not all(map(is_about_cameras, take.notes)):
+            self.report({"INFO"}, f"{found}. Read the notes under Track")
         else:
-            self.report({"WARNING"}, f"{name}: nobody was found. Check the cameras that were added")
+            self.report({"INFO"}, found)
 
 
 class LAMP_MOCAP_OT_track(_ResultJob):
-    """Turn the capture into animated bodies, with the floor and the cameras"""
+    """Turn the videos or the capture into animated bodies, with the floor and the cameras"""
 
     bl_idname = "lamp_mocap.track"
     bl_label = "Track"
     __annotations__ = {
         "capture": StringProperty(
-            name="Capture", description="Folder to track in place of the sidebar's", options={"SKIP_SAVE"}
+            name="Capture",
+            description="Video or folder to track in place of the sidebar's",
+            options={"SKIP_SAVE"},
         )
     }
     placement = None
 
     def command(self: Any, context: Context, folder: Path) -> list[str]:
-        settings = properties(context.scene)
-        chosen = self.capture or (settings.source == "FOLDER" and settings.capture)
-        if chosen:
-            capture = user_path(chosen)
-        elif settings.source == "SCENE":
-            from ..addon.takes.scene_rig import scene_capture
-            from ..core.formats.native import write_capture
+        settings, result = properties(context.scene), folder / "result.npz"
+        if self.capture or settings.source == "FOLDER":
+            paths = [user_path(self.capture)] if self.capture else chosen_paths(settings)
+            return track_arguments(settings, paths, result)
+        from ..addon.takes.scene_rig import scene_capture
+        from ..core.formats.native import write_capture
 
-            assert context.scene
-            shot, self.placement = scene_capture(context.scene)
-            write_capture(shot, capture := folder / "capture" / shot.name)
-        else:
-            raise InputError("Capture", "is empty", "Choose a folder above Track, or press Load Demo")
-        return track_arguments(settings, capture, folder / "result.npz")
+        assert context.scene
+        shot, self.placement = scene_capture(context.scene)
+        write_capture(shot, capture := folder / "capture" / shot.name)
+        return track_arguments(settings, [capture], result, are_scene_cameras=True)
 
     def finish(self, context: Context, folder: Path) -> None:
         self.add(folder / "result.npz", self.placement)
+
+
+class LAMP_MOCAP_OT_track_video(_ResultJob):
+    """Choose a video, or several of one performance, and track it. No calibration is needed"""
+
+    bl_idname = "lamp_mocap.track_video"
+    bl_label = "Track Video"
+    __annotations__ = {
+        **file_properties(),
+        "filter_movie": BoolProperty(default=True, options={"HIDDEN"}),
+        "filter_folder": BoolProperty(default=True, options={"HIDDEN"}),
+    }
+    is_interactive = False
+
+    def invoke(self, context: Context, event: Event) -> Status:
+        self.is_interactive = True
+        return browse_unless_dropped(self, context)
+
+    def execute(self, context: Context) -> Status:
+        if self.is_interactive:
+            return self.attempt(lambda: self.run_in_background(context))
+        return super().execute(context)
+
+    def cancel(self, context: Context) -> None:
+        if hasattr(self, "job"):  # Blender also calls this when the file browser is closed
+            super().cancel(context)
+
+    def command(self, context: Context, folder: Path) -> list[str]:
+        choose_videos(settings := properties(context.scene), chosen_files(self))
+        return track_arguments(settings, chosen_paths(settings), folder / "result.npz")
+
+    def finish(self, context: Context, folder: Path) -> None:
+        self.add(folder / "result.npz")
+
+
+class LAMP_MOCAP_FH_video(DropHandler):
+    bl_label = "Track with LAMP Mocap"
+    bl_import_operator = LAMP_MOCAP_OT_track_video.bl_idname
+    bl_file_extensions = ";".join(VIDEO_SUFFIXES)
 
 
 class LAMP_MOCAP_OT_load_demo(_ResultJob):
@@ -82,4 +130,4 @@ class LAMP_MOCAP_OT_load_demo(_ResultJob):
         self.add(folder / "demo.npz")
 
 
-CLASSES = (LAMP_MOCAP_OT_track, LAMP_MOCAP_OT_load_demo)
+CLASSES = (LAMP_MOCAP_OT_track, LAMP_MOCAP_OT_track_video, LAMP_MOCAP_FH_video, LAMP_MOCAP_OT_load_demo)

@@ -12,7 +12,7 @@ CHARACTER_PX = 6.2
 
 
 class Panel(bpy.types.Panel):
-    """A panel of the tab. Subclasses set `bl_order`: tracking is 0 and the take 10."""
+    """A panel of the tab. Subclasses set `bl_order`: Video, Track, Character and Export are 0 to 3."""
 
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
@@ -33,11 +33,15 @@ class TakePanel(Panel):
         return active_take(context) is not None
 
 
-def paragraph(layout: UILayout, context: Context, text: str) -> None:
-    """Text that wraps to the sidebar's width."""
+def paragraph(
+    layout: UILayout, context: Context, text: str, max_lines: int | None = None, width_px: float | None = None
+) -> None:
+    """Text that wraps to the sidebar's width, or to another at an interface scale of 1."""
     assert context.region and context.preferences
-    width = context.region.width / (context.preferences.system.ui_scale or 1) - 55
+    width = (width_px or context.region.width / (context.preferences.system.ui_scale or 1)) - 55
     column = layout.column(align=True)
     column.scale_y = 0.8
-    for line in textwrap.wrap(text, max(int(width / CHARACTER_PX), 12)):
-        column.label(text=line)
+    for line in textwrap.wrap(
+        text, max(int(width / CHARACTER_PX), 12), max_lines=max_lines, placeholder="..."
+    ):
+        column.label(text=line, translate=False)

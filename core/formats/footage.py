@@ -19,6 +19,7 @@ from ..geometry.timing import SAME_TIME_S
 from ..names import natural_order
 from .aria import AriaStream
 from .clocks import numbers_in_names, times_of_numbers
+from .footage_kinds import VIDEO_SUFFIXES as VIDEO_SUFFIXES
 from .limits import MAX_IMAGE_SIDE_PX, check_limit
 from .quicktime import read_movie
 from .tables import open_table
@@ -28,7 +29,6 @@ from .text import reading
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
 
-VIDEO_SUFFIXES = (".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm", ".mts", ".mpg", ".mpeg", ".wmv")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 # Decoding this many frames costs about as much as a seek.
 MAX_SKIP_FRAMES = 40

@@ -50,7 +50,7 @@ def test_every_setting_reaches_the_command(scene, tmp_path):
     settings.lookahead, settings.height, settings.sync, settings.detector = 0, 1.5, "lights", "rtmpose"
     settings.redetect, settings.settle = True, False
     track.configure(parser := argparse.ArgumentParser())
-    args = parser.parse_args(track_arguments(settings, tmp_path, tmp_path / "out.npz")[1:])
+    args = parser.parse_args(track_arguments(settings, [tmp_path], tmp_path / "out.npz")[1:])
     tracking, reading = track_options.settings_from(args), capture_options.options_from(args)
     assert (tracking.skip, tracking.floor_height, tracking.lookahead_s) == (set(STAGES), 0, 0)
     assert [path.name for path in (reading.calibration, reading.trajectory, tracking.weights)] == [
