@@ -67,7 +67,7 @@ def test_every_setting_reaches_the_command(scene, tmp_path):
 
 
 def test_track_without_a_capture_says_what_to_do():
-    with pytest.raises(RuntimeError, match="Choose a folder"):
+    with pytest.raises(RuntimeError, match="Press Video"):
         ops.track()
 
 

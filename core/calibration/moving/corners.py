@@ -9,7 +9,7 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints, norm
 from ...progress import Progress
 from .cuts import find_cuts
-from .pictures import Grey, Pictures
+from .pictures import Box, Grey, Pictures, is_central
 
 CELL_PX = 32  # one corner a cell, so that a logo or a bush cannot outvote a faint floor
 MIN_CORNER_STRENGTH = 3e-5  # OpenCV's least eigenvalue: a slope of under one grey level a pixel
@@ -108,9 +108,7 @@ def flow(before: Grey, after: Grey, points: Floats, guess: Floats) -> tuple[Floa
     return there, is_found & is_back & (norm(back - points) < MAX_ROUND_TRIP_PX)
 
 
-def follow_corners(
-    pictures: Pictures, indices: Ints, box: tuple[int, int, int, int], progress: Progress
-) -> list[Corners]:
+def follow_corners(pictures: Pictures, indices: Ints, box: Box, progress: Progress) -> list[Corners]:
     """The background's corners in the frames at `indices`, shot by shot."""
     time = pictures.time[indices]
     points, speeds, ids = np.zeros((0, 2), np.float32), np.zeros((0, 2), np.float32), np.zeros(0, np.int32)
@@ -145,7 +143,7 @@ def follow_corners(
     shots = [corners.between(start, stop) for start, stop in pairwise(starts)]
     for shot in shots:
         shot.is_keyframe[[0, -1]] = True
-    return [_without_captions(shot) for shot in shots]
+    return [_without_captions(shot, box) for shot in shots]
 
 
 def _moves_like_neighbours(points: Floats, shifts: Floats) -> Bools:
@@ -158,17 +156,19 @@ def _moves_like_neighbours(points: Floats, shifts: Floats) -> Bools:
     return norm(shifts - usual) < 3 + 0.5 * norm(usual)
 
 
-def _without_captions(corners: Corners) -> Corners:
+def _without_captions(corners: Corners, box: Box) -> Corners:
     """Without the corners of logos, scores and subtitles, which stay put while the picture moves."""
     before, after = corners.steps()
-    speeds = corners.quantiles(after, norm(corners.pixels[after] - corners.pixels[before]), 0.6)
+    is_inner = is_central(corners.pixels, box)
+    before, after = before[is_inner[after]], after[is_inner[after]]
+    speeds = corners.quantiles(after, norm(corners.pixels[after] - corners.pixels[before]), 0.3)
     # Shake under a tenth of a pixel a frame is noise, and would add up.
     travelled = np.cumsum(np.where(speeds > 0.1, speeds, 0))
     first = corners.first_rows()
     strayed, behind = np.zeros(len(first)), np.zeros(len(first))
     np.maximum.at(strayed, first, norm(corners.pixels - corners.pixels[first]))
     np.maximum.at(behind, first, travelled[corners.frame] - travelled[corners.frame[first]])
-    is_caption = (strayed < CAPTION_PX) & (behind > BEHIND_CAPTION_PX) & (strayed < 0.03 * behind)
+    is_caption = ~is_inner & (strayed < CAPTION_PX) & (behind > BEHIND_CAPTION_PX) & (strayed < 0.03 * behind)
     # They are still there when too little else is followed to tell.
     cells = (corners.pixels // CAPTION_CELL_PX).astype(int) @ (1, 1000)
     return corners.where(~np.isin(cells, cells[is_caption & (first == np.arange(len(first)))])[first])

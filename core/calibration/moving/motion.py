@@ -14,7 +14,7 @@ from ...geometry.lens import Lens
 from ...progress import Progress, part, silent
 from .bundle import FocalPrior
 from .corners import MIN_CORNERS, Corners, find_corners, flow, follow_corners
-from .pictures import LONG_SIDE_PX, Grey, Pictures, picture_box
+from .pictures import LONG_SIDE_PX, Box, Grey, Pictures, is_central, picture_box
 from .reconstruction import Reconstruction, reconstruct
 
 # A first look compares frames this far apart, and so many at least and at most.
@@ -62,9 +62,7 @@ def find_camera_motion(
     left, top, right, bottom = (np.multiply(box, max(lens.size)) / LONG_SIDE_PX).tolist()
     fixed = CameraMotion("fixed", (left, top, min(right, lens.size[0]), min(bottom, lens.size[1])))
     masks = [pictures.background(index, box) for index in glanced]
-    if len(glances) < 2 or all(
-        _is_unmoved(glances[0], masks[0] & m, g) for g, m in zip(glances[1:], masks[1:], strict=True)
-    ):
+    if all(_is_unmoved(glances[0], glances[k], masks[0] & masks[k], box) for k in range(1, len(glances))):
         return fixed
 
     shots = follow_corners(pictures, indices, box, part(progress, 0, 0.6))
@@ -100,14 +98,16 @@ def _frames_with_people(pictures: Pictures) -> Ints:
     return np.unique(np.arange(first, last + stride, stride).clip(max=len(time) - 1))
 
 
-def _is_unmoved(first: Grey, mask: Grey, later: Grey) -> bool:
+def _is_unmoved(first: Grey, later: Grey, mask: Grey, box: Box) -> bool:
     points = find_corners(first, mask, np.zeros((0, 2), np.float32))
     # Exposure may have changed since.
     alike = cv2.addWeighted(later, 1, later, 0, cv2.mean(first, mask)[0] - cv2.mean(later, mask)[0])
     moved, is_found = flow(first, np.asarray(alike, np.uint8), points, points)
-    still = (is_found & (norm(moved - points) < STILL_PX)).sum()
+    is_still, is_inner = is_found & (norm(moved - points) < STILL_PX), is_central(points, box)
+    if is_still[is_inner].sum() < STILL_SHARE / 2 * is_inner.sum():
+        return False
     # Near the point that a camera moves toward, and far away, corners stay put too.
-    return bool(still >= max(MIN_STILL_CORNERS, STILL_SHARE * len(points), 0.8 * is_found.sum()))
+    return bool(is_still.sum() >= max(MIN_STILL_CORNERS, STILL_SHARE * len(points), 0.8 * is_found.sum()))
 
 
 def _drift_px(corners: Corners) -> Floats:

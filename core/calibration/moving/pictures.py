@@ -8,16 +8,18 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Floats, Ints
+from ...arrays import Bools, Floats, Ints
 from ...capture import View
 from ...footage import Footage
 
 Grey: TypeAlias = NDArray[np.uint8]  # [height, width]
+Box: TypeAlias = tuple[int, int, int, int]  # left, top, right, bottom
 
 # Pixels in this package are those of a frame shrunk to this long side.
 LONG_SIDE_PX = 640
 BLACK = 20  # the grey level under which compression leaves a black bar
 MIN_PICTURE_SHARE = 0.2  # of each side: anything narrower is a lamp in the dark
+CAPTION_MARGIN = 0.25  # of the picture's height, at its top and its bottom
 MIN_SCORE = 0.1
 # A person is masked this long before and after each detection, for blinks, and this far around their
 # keypoints, as a share of their size, for hair and clothes.
@@ -47,7 +49,7 @@ class Pictures:
                 grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             yield np.asarray(cv2.resize(grey, self.size, interpolation=cv2.INTER_LINEAR), np.uint8)
 
-    def background(self, index: int, box: tuple[int, int, int, int]) -> Grey:
+    def background(self, index: int, box: Box) -> Grey:
         """1 where a frame shows the background, inside the picture's `box`; else 0."""
         mask = np.zeros(self.size[::-1], np.uint8)
         left, top, right, bottom = box
@@ -65,8 +67,8 @@ class Pictures:
         return mask
 
 
-def picture_box(frames: list[Grey]) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom of what is inside black bars. Bars come in pairs, and stay."""
+def picture_box(frames: list[Grey]) -> Box:
+    """What is inside black bars. Bars come in pairs, and stay."""
     lit = np.max(frames, axis=0) > BLACK
     margins = []
     for axis in (0, 1):
@@ -74,3 +76,8 @@ def picture_box(frames: list[Grey]) -> tuple[int, int, int, int]:
         margin = int(min(used.argmax(), used[::-1].argmax()))
         margins.append(margin if len(used) - 2 * margin >= MIN_PICTURE_SHARE * len(used) else 0)
     return margins[0], margins[1], lit.shape[1] - margins[0], lit.shape[0] - margins[1]
+
+
+def is_central(pixels: Floats, box: Box) -> Bools:
+    """Whether each pixel [N, 2] is clear of where logos, scores and subtitles are put."""
+    return abs((pixels[:, 1] - box[1]) / (box[3] - box[1]) - 0.5) < 0.5 - CAPTION_MARGIN

@@ -30,9 +30,10 @@ from .bundle import (
 from .corners import MIN_CORNERS, Corners
 
 # A model with more freedom is kept if it leaves less than this share of the misfit.
-TRAVEL_GAIN, ZOOM_GAIN = 0.62, 0.75
+# Corners drift steadily as the picture grows, which depths can mimic: a path must beat a zoom by more.
+TRAVEL_GAIN, TRAVEL_OVER_ZOOM_GAIN, ZOOM_GAIN = 0.62, 0.4, 0.75
 # Misfits: with nothing left to explain, with little parallax, and with corners too poor to trust a path to.
-PERFECT_MISFIT, NEARLY_A_PAN, MAX_PATH_MISFIT = 0.25, 5.0, 8.0
+PERFECT_MISFIT, NEARLY_A_PAN, MAX_PATH_MISFIT = 0.9, 5.0, 8.0
 MIN_PATH_CORNERS = 35  # in the mean keyframe
 MIN_ZOOM = 0.04  # of the logarithm: focusing changes a lens by less
 TRIED_FOCALS = np.log([0.6, 1.0, 1.7, 3.0, 6.0, 12.0])  # over the expected one
@@ -72,9 +73,10 @@ def reconstruct(corners: Corners, focal: FocalPrior, may_zoom: bool) -> Reconstr
         # A hand-held pan knows its lens better than our guess. Any other is misled by the parallax.
         own = float(pan.poses.log_focals[0])
         is_telling = pan.misfit < NEARLY_A_PAN and abs(own - focal.log_focal) > focal.doubt / 2
-        starts = [focal.log_focal, *[own] * is_telling]
+        starts = [focal.log_focal, own] if is_telling else [focal.log_focal]
         path = min((_fit_path(keyframes, sightings, pan, focal, f) for f in starts), key=lambda b: b.misfit)
-        travels = path.misfit < min(TRAVEL_GAIN * best.misfit, MAX_PATH_MISFIT)
+        gain = TRAVEL_GAIN if best is pan else TRAVEL_OVER_ZOOM_GAIN
+        travels = path.misfit < min(gain * best.misfit, best.misfit - PERFECT_MISFIT, MAX_PATH_MISFIT)
         if travels:
             free = _free(keyframes, travels=True)
             best = adjust(_without_strays(keyframes, path), free, focal, 10, 1e-4)

@@ -1,0 +1,73 @@
+from dataclasses import replace
+
+import bpy
+import cv2
+import numpy as np
+import pytest
+
+from lamp_mocap.addon.labels import labels
+from lamp_mocap.addon.scene import build_take
+from lamp_mocap.addon.takes.backdrops import add_backdrops
+from lamp_mocap.addon.takes.lookup import CAMERA, PERSON, members
+from lamp_mocap.addon.tracking import choose_videos, chosen_paths, show_over_footage, track_arguments
+from lamp_mocap.core.capture import Camera, View
+from support.rooms import pinhole
+from support.takes import walking_take
+
+
+def filmed_take(path, fps=60, time_offset_s=0.0):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"mp4v"), fps, (96, 64))
+    for shade in range(2 * fps):
+        writer.write(np.full((64, 96, 3), shade, np.uint8))
+    writer.release()
+    camera = Camera("phone", pinhole(80, (96, 64)), np.eye(4), video=path, time_offset_s=time_offset_s)
+    return build_take(replace(walking_take(), views=(View(camera),)))
+
+
+def test_footage_keeps_step_at_another_rate_and_on_another_clock(scene, tmp_path):
+    scene.render.fps = 24
+    take = filmed_take(tmp_path / "clip.mp4", time_offset_s=0.25)
+    assert add_backdrops(take)
+    user = members(take, CAMERA)[0].data.background_images[0].image_user
+    for frame, shown in ((1, 0), (13, 15), (31, 60)):
+        scene.frame_set(frame)
+        assert user.frame_offset == shown
+
+
+def test_the_users_camera_stays_the_scenes(scene, tmp_path):
+    scene.camera = own = bpy.data.objects.new("Mine", bpy.data.cameras.new("Mine"))
+    show_over_footage(bpy.context, filmed_take(tmp_path / "a.mp4"))
+    assert scene.camera == own and scene.render.resolution_x == 1920
+    bpy.ops.wm.read_homefile()
+    show_over_footage(bpy.context, take := filmed_take(tmp_path / "b.mp4"))
+    assert bpy.context.scene.camera == members(take, CAMERA)[0]
+
+
+def test_chosen_videos_last_until_another_capture_is_typed(scene, tmp_path):
+    paths, settings = [tmp_path / "A.MOV", tmp_path / "b.mp4"], scene.lamp_mocap
+    for path in paths:
+        path.touch()
+    choose_videos(settings, paths[::-1])
+    assert chosen_paths(settings) == paths
+    with pytest.raises(RuntimeError, match="is not a video"):
+        bpy.ops.lamp_mocap.track_video(filepath=str(tmp_path / "notes.txt"))
+    assert chosen_paths(settings) == paths
+    settings.capture = str(tmp_path)
+    assert chosen_paths(settings) == [tmp_path]
+
+
+def test_the_scenes_cameras_keep_their_world(scene, tmp_path):
+    scene.lamp_mocap.has_height = True
+    arguments = track_arguments(scene.lamp_mocap, [tmp_path], tmp_path / "out.npz", are_scene_cameras=True)
+    assert "--no-settle" in arguments and not any(each.startswith("--height") for each in arguments)
+
+
+def test_names_follow_the_people_who_are_there(scene):
+    walk = walking_take(people=2)
+    take = build_take(replace(walk, tracks=(walk.tracks[0], walk.tracks[1][:20])))
+    members(take, PERSON)[0].name = "Dancer"
+    scene.frame_set(10)
+    assert [name for name, _, _ in labels(scene)] == ["Dancer", "Person 1"]
+    scene.frame_set(40)
+    ((_, _, place),) = labels(scene)
+    assert place[:2] == pytest.approx(walk.tracks[0].joints[39, 15, :2], abs=1e-3)
