@@ -5,6 +5,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from lamp_mocap.core.capture import Camera
 from lamp_mocap.core.footage import Footage
@@ -26,6 +27,13 @@ def aimed(time, positions, targets, focal=300.0):
     positions, targets = (np.broadcast_to(np.array(x, float), (len(time), 3)) for x in (positions, targets))
     path = Trajectory.from_poses(time, rigid(look_along(targets - positions), positions))
     return Camera("phone", pinhole(focal), np.eye(4), path)
+
+
+def circling(walker, time):
+    """A camera 1.6 m up that follows a track from 4 m, going round it once in half a minute."""
+    target = gaussian_filter1d(walker.at(time).pelvis, 0.5 / (time[1] - time[0]), axis=0, mode="nearest")
+    around = 4 * np.column_stack([np.cos(time / 5), np.sin(time / 5), 0 * time])
+    return aimed(time, (target + around) * (1, 1, 0) + (0, 0, 1.6), target)
 
 
 @cache

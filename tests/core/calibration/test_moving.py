@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter1d
 
 from lamp_mocap.core.body.skeleton import DEFAULT_REST
 from lamp_mocap.core.calibration.moving import motion as motions
@@ -14,7 +13,7 @@ from lamp_mocap.core.capture import Camera, Detections, View
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec
 from lamp_mocap.core.simulation.procedural import perform
 from support.captures import film
-from support.rooms import SIZE, Room, aimed, pinhole
+from support.rooms import SIZE, Room, aimed, circling, pinhole
 
 RATE = 15
 GUESS = Camera("phone", pinhole(0.85 * SIZE[0]), np.eye(4))
@@ -128,9 +127,7 @@ def test_a_camera_that_circles_a_walker_is_level_and_to_scale(stretch_keyframes,
     monkeypatch.setattr(motions, "STRETCH_KEYFRAMES", stretch_keyframes)
     time = clock(6)
     (walker,) = perform([DEFAULT_REST], np.arange(181) / 30, np.random.default_rng(2))
-    target = gaussian_filter1d(walker.at(time).pelvis, 8, axis=0, mode="nearest")
-    around = 4 * np.column_stack([np.cos(time / 5), np.sin(time / 5), 0 * time])
-    camera = aimed(time, (target + around) * (1, 1, 0) + (0, 0, 1.6), target)
+    camera = circling(walker, time)
     view = replace(film([walker], [camera], RATE)[0].views[0], camera=GUESS)
     motion = find_camera_motion(view, Room(camera))
     placed = place_moving_camera(view, motion)
