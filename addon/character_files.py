@@ -1,6 +1,7 @@
 """Bringing a character's file into the scene, through Blender's own importers."""
 
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from ..core.errors import InputError
 from ..core.files import note_input
 from ..core.processes import muted
 from .characters.character import guess_mapping
+from .characters.top_node import remember_top_node
 from .takes.armatures import leave_edit_modes
 from .takes.lookup import remove_objects
 from .takes.placement import frame_rate, set_frame_rate
@@ -34,6 +36,12 @@ def blender_operator(path: Path, cause: str, remedy: str) -> Iterator[None]:
         raise InputError(path, f"{cause} ({''.join(lines[-1:]).strip()[:200]})", remedy) from error
 
 
+def note_referred_files() -> None:
+    """The open file's textures, footage and linked libraries are inputs too."""
+    for referred in bpy.utils.blend_paths(absolute=True):
+        note_input(Path(referred))
+
+
 def import_character(path: Path) -> Object:
     """Add the file's objects to the current scene, and give the armature that is most like a humanoid."""
     if (suffix := path.suffix.lower()) not in CHARACTER_SUFFIXES:
@@ -48,8 +56,7 @@ def import_character(path: Path) -> Object:
     try:
         with blender_operator(path, "is cut short, or cannot be imported", _REMEDY):
             (_append if suffix == ".blend" else _import)(path)
-        for referred in bpy.utils.blend_paths(absolute=True):  # textures and linked libraries
-            note_input(Path(referred))
+        note_referred_files()
         armatures = [obj for obj in bpy.data.objects if obj not in before and obj.type == "ARMATURE"]
         if not armatures:
             raise InputError(path, "holds no armature", _REMEDY)
@@ -59,6 +66,8 @@ def import_character(path: Path) -> Object:
     finally:
         set_frame_rate(scene, rate)  # the FBX importer sets the file's, which would retime all else
         scene.frame_start, scene.frame_end = frames
+    for armature in armatures if suffix == ".fbx" else ():
+        remember_top_node(armature)
     # A Rigify file also holds the metarig, which maps as well but moves no mesh.
     return max(
         armatures, key=lambda obj: (len(guess_mapping(obj)) // 10, len(obj.pose.bones if obj.pose else ()))
@@ -69,10 +78,25 @@ def _import(path: Path) -> None:
     if path.suffix.lower() == ".fbx":
         bpy.ops.import_scene.fbx(filepath=str(path))
         return
+    given = path
     with tempfile.TemporaryDirectory() as folder:
         if path.suffix.lower() == ".vrm":  # binary glTF under another name
             path = Path(shutil.copyfile(path, Path(folder, path.with_suffix(".glb").name)))
-        bpy.ops.import_scene.gltf(filepath=str(path), disable_bone_shape=True)
+        try:
+            bpy.ops.import_scene.gltf(filepath=str(path), disable_bone_shape=True)
+        except RuntimeError as error:
+            raise _unsupported(given, str(error)) or error from None
+
+
+def _unsupported(path: Path, complaint: str) -> InputError | None:
+    """For a sound glTF file that needs what this Blender lacks."""
+    if found := re.search("meshopt|draco", complaint.replace(str(path), ""), re.IGNORECASE):
+        cause = f"is compressed with {found[0].lower()}, which this Blender cannot decode"
+        return InputError(path, cause, "Unpack it with `npx @gltf-transform/cli copy IN.glb OUT.glb`")
+    if found := re.search(r"Extension (\w+) is not available", complaint):
+        cause = f"needs the glTF extension {found[1]}, which this Blender lacks"
+        return InputError(path, cause, "Export the character again without it")
+    return None
 
 
 def _append(path: Path) -> None:

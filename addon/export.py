@@ -1,9 +1,8 @@
-"""Writing armatures through Blender's own exporters. It rebuilds the open file as it goes, so it is for
-commands and scripts: the operator runs it in a child process, on a copy."""
+"""Writing armatures through Blender's own exporters, from copies that are removed afterwards."""
 
 import math
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -20,10 +19,12 @@ from ..core.progress import Progress, silent
 from ..core.quality.floor import estimate_floor
 from ..core.take import Take
 from . import registration
-from .animation.keys import fcurves_of
-from .character_files import blender_operator
-from .characters.baking import Recording, bake, record
+from .animation.keys import SAME_FRAME, fcurves_of
+from .character_files import blender_operator, note_referred_files
+from .characters.baking import open_bakery
 from .characters.character import character_of, read_character_track
+from .characters.recording import Recording, record
+from .characters.top_node import node_names, unreal_node_name
 from .scene import MAX_FRAME
 from .takes.armatures import R_ARMATURE_BODY, leave_edit_modes, read_track, tracked_frames
 from .takes.lookup import properties
@@ -37,72 +38,108 @@ def export_armatures(
     engine: str = "unity",
     progress: Progress = silent,
     *,
+    keep_world: bool = False,
     overwrite: bool = False,
+    labels: Sequence[str] = (),
 ) -> list[Path]:
-    """Write the armatures' animation and meshes at `fps`, or else at the scene's rate. `engine` is FBX's
-    preset. Gives the files: BVH and Unreal take one skeleton a file."""
+    """Write the armatures' animation within the scene's frame range, with their meshes, sockets and props, at
+    `fps` or else at the scene's rate. `engine` is FBX's preset. Each stands on its own ground at zero, unless
+    `keep_world`.
+
+    Gives the files. BVH and Unreal take one skeleton a file: all but the first are named after `labels`, or
+    else their armatures, and replace no file unless `overwrite`.
+    """
     assert bpy.context.scene
     kind, scene = export_kind(path), bpy.context.scene
+    if kind in ("AMASS", "BLEND"):
+        raise InputError(path, "is not a kind of file for armatures", "Choose .fbx, .glb, .bvh or .usd")
     if kind == "USD" and not cast(Any, bpy.app.build_options).usd:
         raise InputError(path, "needs USD, which this build of Blender lacks", "Use Blender from blender.org")
-    leave_edit_modes()
     fps, is_unreal = fps or frame_rate(scene), (kind, engine) == ("FBX", "unreal")
+    groups = [[each] for each in armatures] if kind == "BVH" or is_unreal else [list(armatures)]
     frames = _frames(armatures, frame_rate(scene) / fps)
-    # Units and axes go into the bones and meshes themselves, so that no node of the file is scaled or turned.
-    metres_per_unit, T_file_scene = 0.01 if is_unreal else 1.0, np.eye(4)
-    T_file_scene[:3, :3] = R_ARMATURE_BODY.T if kind in ("FBX", "BVH") and not is_unreal else np.eye(3)
-    T_file_scene[:3, :3] /= metres_per_unit * units_per_metre(scene)
-    progress("Reading the animation", 0.0)
-    recordings = [record(armature, frames, T_file_scene, kind == "BVH") for armature in armatures]
-    groups = [[each] for each in recordings] if kind == "BVH" or is_unreal else [recordings]
-    paths = path_of_each(path, [bpy.path.clean_name(group[0].source.name) for group in groups], overwrite)
-    with ExitStack() as outputs:
+    labels = labels or [armature.name for armature in armatures]
+    paths = path_of_each(path, [bpy.path.clean_name(label) for label in labels[: len(groups)]], overwrite)
+    with _in_object_mode(), ExitStack() as outputs:
         for done, (group, own) in enumerate(zip(groups, paths, strict=True)):
-            progress("Exporting", 0.1 + 0.9 * done / len(groups))
-            _stage(group, path.stem, fps, metres_per_unit, is_unreal)
+            progress("Exporting", done / len(groups))
+            recordings: list[Recording] = []
+            for armature in group:
+                taken = [each.source for recording in recordings for each in recording.attachments]
+                recordings.append(record(armature, frames, keep_world, kind == "BVH", taken))
             scratch = outputs.enter_context(replacing(own))
-            with blender_operator(own, "cannot be written", "Choose another path, or free some space"):
+            with (
+                _staged(recordings, path.stem, fps, kind, is_unreal),
+                blender_operator(own, "cannot be written", "Choose another path, or free some space"),
+            ):
                 _run_exporter(kind, str(scratch.absolute()), is_unreal)
     progress("Exporting", 1.0)
     return paths
 
 
+@contextmanager
+def _in_object_mode() -> Iterator[None]:
+    mode = bpy.context.object.mode if bpy.context.object else "OBJECT"
+    leave_edit_modes()
+    try:
+        yield
+    finally:
+        if mode != "OBJECT":
+            bpy.ops.object.mode_set(mode=mode)
+
+
+def _range(armatures: Sequence[Object]) -> tuple[float, float]:
+    """The first and the last frame of their animation that lie in the scene's range."""
+    assert bpy.context.scene
+    start, end = bpy.context.scene.frame_start, bpy.context.scene.frame_end
+    known = np.concatenate([np.zeros(0), *map(tracked_frames, armatures)])
+    names = ", ".join(armature.name for armature in armatures) or "The take"
+    if not len(known):
+        raise InputError(names, "has no animation to export", "Track, import or retarget a motion first")
+    first, last = float(known.min()), float(known.max())
+    if first > end + SAME_FRAME or last < start - SAME_FRAME:
+        cause = f"is animated from frame {first:.0f} to {last:.0f}, outside the scene's {start} to {end}"
+        raise InputError(names, cause, "Set the scene's frame range to what you want to export")
+    # The scene's range is in whole frames, so it cannot say that a key just outside it is wanted.
+    return first if first > start - 1 else start, last if last < end + 1 else end
+
+
 def _frames(armatures: Sequence[Object], step: float) -> Floats:
     """The scene's frames, with their fractions, that become the file's."""
-    known = np.concatenate([np.zeros(0), *map(tracked_frames, armatures)])
-    if not len(known):
-        names = ", ".join(armature.name for armature in armatures) or "The take"
-        raise InputError(names, "has no animation to export", "Track, import or retarget a motion first")
-    count = math.floor(np.ptp(known) / step + 0.5) + 1
+    first, last = _range(armatures)
+    count = math.floor((last - first) / step + 0.5) + 1
     if count > MAX_FRAME:
         raise InputError(
             "The export", f"would have {count} frames, and Blender's most is {MAX_FRAME}", "Lower the rate"
         )
-    return known.min() + step * np.arange(count)
+    return first + step * np.arange(count)
 
 
-def _stage(
-    recordings: list[Recording], name: str, fps: float, metres_per_unit: float, is_unreal: bool
-) -> None:
-    """Make a new scene of these alone the current one. Exporters name the clip after it."""
-    assert bpy.context.window_manager
-    _free_name(bpy.data.scenes, name)
-    scene = bpy.data.scenes.new(name)
-    for window in bpy.context.window_manager.windows:
-        window.scene = scene
-    set_frame_rate(scene, fps)
-    scene.unit_settings.scale_length = metres_per_unit
-    scene.frame_start, scene.frame_current, scene.frame_end = 0, 0, len(recordings[0].poses) - 1
-    for recording in recordings:
-        # Unreal makes a bone of the armature's object unless it has just this name.
-        wanted = "Armature" if is_unreal else recording.source.name
-        _free_name(bpy.data.objects, wanted)
-        bake(recording, wanted)
-
-
-def _free_name(blocks: Any, name: str) -> None:
-    if holder := blocks.get(name):
-        holder.name = f"{name} source"
+@contextmanager
+def _staged(recordings: list[Recording], name: str, fps: float, kind: str, is_unreal: bool) -> Iterator[None]:
+    """Meanwhile the current scene holds copies of these alone. Exporters name the clip after it."""
+    assert bpy.context.scene
+    metres_per_unit = 0.01 if is_unreal else 1.0
+    R_file_scene = R_ARMATURE_BODY.T if kind in ("FBX", "BVH") and not is_unreal else np.eye(3)
+    scale = 1 / (metres_per_unit * units_per_metre(bpy.context.scene))
+    # Names are read first, since each copy takes over its source's.
+    names = {obj: obj.name for obj in bpy.context.scene.objects}
+    nodes = [
+        [unreal_node_name(each.source, each.clip.bones)]
+        if is_unreal
+        else node_names(each.source, each.clip.bones)
+        for each in recordings
+    ]
+    with open_bakery(name, R_file_scene, scale) as bakery:
+        scene = bpy.context.scene
+        set_frame_rate(scene, fps)
+        scene.unit_settings.scale_length = metres_per_unit
+        scene.frame_start, scene.frame_current, scene.frame_end = 0, 0, len(recordings[0].clip.poses) - 1
+        for recording, own in zip(recordings, nodes, strict=True):
+            bakery.bake(
+                replace(recording, skins=[], attachments=[]) if kind == "BVH" else recording, own, names
+            )
+        yield
 
 
 def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
@@ -130,6 +167,7 @@ def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
             export_animation_mode="ACTIVE_ACTIONS",
             export_nla_strips_merged_animation_name=Path(scratch).stem,
             export_force_sampling=False,
+            export_anim_single_armature=False,  # or it takes every action in the file that fits the bones
         )
     elif kind == "BVH":
         moving = [
@@ -156,6 +194,7 @@ def open_animated(path: Path, names: Sequence[str]) -> list[Object]:
         bpy.ops.wm.open_mainfile(filepath=str(path.absolute()), load_ui=False, use_scripts=False)
     except RuntimeError as error:
         raise InputError(path, "is missing, cut short or no .blend file", "Check the path") from error
+    note_referred_files()
     assert bpy.context.scene
     found = {obj.name: obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"}
     if missing := [repr(name) for name in names if name not in found]:
@@ -171,9 +210,10 @@ def take_of(armatures: Sequence[Object]) -> Take:
     placement, tracks = Placement(0.0, frame_rate(scene), units_per_m=units_per_metre(scene)), []
     first = 1 + max((properties(each).index for each in armatures if properties(each).role), default=-1)
     for place, armature in enumerate(armatures, first):
-        frames = _frames([armature], 1)
+        start, end = map(placement.time, _range([armature]))
         track = read_track(armature, placement) if properties(armature).role else None
-        tracks.append(
-            track or replace(read_character_track(character_of(armature), placement, frames), person=place)
+        track = track or replace(
+            read_character_track(character_of(armature), placement, _frames([armature], 1)), person=place
         )
+        tracks.append(track[abs(track.time - (start + end) / 2) <= (end - start + track.step_s) / 2])
     return Take(scene.name, tuple(tracks), estimate_floor(tracks))

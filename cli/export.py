@@ -1,6 +1,7 @@
 """`lamp-mocap export`."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="unity",
         type=str.lower,
         help="FBX's axes and units (default: unity)",
+    )
+    add(
+        "--keep-world",
+        action="store_true",
+        help="keep the capture's heights (default: the ground that each person stands on is at zero)",
     )
     add("--person", type=int, metavar="ID", help="export only this person")
     add("--character", type=Path, metavar="FILE", help="retarget to this .fbx, .glb, .gltf, .vrm or .blend")
@@ -113,7 +119,6 @@ def _write_parameters(take: "Take", args: argparse.Namespace) -> tuple[list[Path
 def _through_blender(
     take: "Take", args: argparse.Namespace, kind: str, progress: Progress
 ) -> tuple[list[Path], list[str]]:
-    from ..addon.export import export_armatures
     from ..addon.importing import add_take
     from ..addon.scene import build_take
     from ..addon.takes.files import new_file, rate_of, save_blend
@@ -135,14 +140,17 @@ def _through_blender(
     if kind == "BLEND":
         save_blend(args.output)
         return [args.output], notes
-    return export_armatures(
-        list(armatures.values()),
-        args.output,
-        args.fps,
-        args.engine,
-        part(progress, 0.4, 1),
-        overwrite=args.overwrite,
-    ), notes
+    labels = [f"{'Character' if args.character else 'Person'} {person}" for person in armatures]
+    return _export(list(armatures.values()), args, part(progress, 0.4, 1), labels), notes
+
+
+def _export(
+    armatures: list[Any], args: argparse.Namespace, progress: Progress, labels: Sequence[str] = ()
+) -> list[Path]:
+    from ..addon.export import export_armatures
+
+    choices = {"keep_world": args.keep_world, "overwrite": args.overwrite}
+    return export_armatures(armatures, args.output, args.fps, args.engine, progress, labels=labels, **choices)
 
 
 def _on_character(take: Any, person: int, args: argparse.Namespace, notes: list[str]) -> Any:
@@ -159,18 +167,15 @@ def _on_character(take: Any, person: int, args: argparse.Namespace, notes: list[
         notes += retarget(take, person, armature, args.travel.upper().replace("-", "_"))
     except InputError as error:
         raise InputError(args.character, f"{error.source!r} {error.cause}", error.remedy) from error
-    armature.name = f"Character {person}"
     if args.clean:
         clean_up(armature)
     return armature
 
 
 def _from_blend(args: argparse.Namespace, kind: str, progress: Progress) -> tuple[list[Path], list[str]]:
-    from ..addon.export import export_armatures, open_animated, take_of
+    from ..addon.export import open_animated, take_of
 
     armatures = open_animated(args.result, args.armature)
     if kind == "AMASS":
         return _write_parameters(take_of(armatures), args)
-    return export_armatures(
-        armatures, args.output, args.fps, args.engine, progress, overwrite=args.overwrite
-    ), []
+    return _export(armatures, args, progress), []

@@ -40,7 +40,7 @@ def exported(context: Context) -> list[Object]:
 
 
 class LAMP_MOCAP_OT_export(FileJobOperator):
-    """Write the active character, or else the take's people, as they are now animated"""
+    """Write the active character, or else the take's people, as they play in the scene's frame range"""
 
     bl_idname = "lamp_mocap.export"
     bl_label = "Export Motion"
@@ -52,6 +52,10 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
         ),
         "fps": FloatProperty(
             name="Frame Rate", description="The file's; 0 for the scene's", min=0, max=MAX_FPS
+        ),
+        "keep_world": BoolProperty(
+            name="Keep Heights",
+            description="Keep the scene's heights, instead of putting each person's ground at zero",
         ),
         "overwrite": BoolProperty(
             name="Overwrite Other Files",
@@ -90,7 +94,8 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
         options += [f"--fps={self.fps:.7g}"] * bool(self.fps) + ["--engine=unreal"] * (
             self.format == "UNREAL"
         )
-        return ["export", copy, f"--output={self.output}", *options, *["--overwrite"] * self.overwrite]
+        options += ["--keep-world"] * self.keep_world + ["--overwrite"] * self.overwrite
+        return ["export", copy, f"--output={self.output}", *options]
 
     def finish(self: Any, context: Context, folder: Path) -> None:
         self.report({"INFO"}, f"Wrote {self.output}")

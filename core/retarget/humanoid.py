@@ -38,7 +38,7 @@ MIN_HINGE_BEND_RAD = np.radians(20)
 UPRIGHT_RAD = np.radians(25)
 # The ball lies this share of the way from the ankle to the toes' tip, which is at least MIN_SOLE legs ahead.
 BALL_SHARE, MIN_SOLE = 0.69, 0.1
-_X, _Y, _Z = np.eye(3)
+_X, _Y = np.eye(3)[:2]
 _CARRIERS = [max(parent, 0) for parent in PARENTS]
 _DEFAULT_BONES = DEFAULT_REST[:JOINTS] - DEFAULT_REST[_CARRIERS]
 

@@ -55,7 +55,7 @@ def _with_detached_ends(bones: Bones) -> tuple[Bones, set[str]]:
         aimed = unit(ways) @ unit(bones.tails[leaf] - bones.heads[leaf]) > np.cos(AIM_RAD)
         near = np.flatnonzero(aimed & (upper / 2 < norm(ways)) & (norm(ways) < 2 * upper)).tolist()
         if loose := [bone for bone in near if bone not in line and parents[bone] in (-1, *line[:-2])]:
-            end = min(loose, key=lambda bone: bool(_words(names[bone]) & _HELPERS))
+            end = min(loose, key=lambda bone: bool(words_of(names[bone]) & _HELPERS))
             parents[end] = leaf
             ends.add(names[end])
     order = list(TopologicalSorter({bone: [up] for bone, up in enumerate(parents)}).static_order())[1:]
@@ -63,14 +63,14 @@ def _with_detached_ends(bones: Bones) -> tuple[Bones, set[str]]:
     return Bones(tuple(names[bone] for bone in order), above, bones.heads[order], bones.tails[order]), ends
 
 
-def _words(name: str) -> set[str]:
+def words_of(name: str) -> set[str]:
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name.rpartition(":")[2])
     return {part for word in words for part in _RUN_TOGETHER.sub(r"\1 \2", word.lower()).split()}
 
 
 class _Finder:
     def __init__(self, bones: Bones) -> None:
-        self.bones, self.words = bones, [_words(name) for name in bones.names]
+        self.bones, self.words = bones, [words_of(name) for name in bones.names]
         self.sides = [{_SIDE_WORDS[word] for word in words & _SIDE_WORDS.keys()} for words in self.words]
         # The length of the longest way down from each bone's head, and the child that it goes through.
         self.branch_length, self.longest_child = np.zeros(len(bones.names)), [-1] * len(bones.names)

@@ -1,44 +1,26 @@
 """Each export is read back with Blender's own importer."""
 
+import json
 from dataclasses import replace
 
 import bpy
 import numpy as np
 import pytest
 
-from lamp_mocap.addon.animation.keys import fcurves_of, read_keys
+from lamp_mocap.addon.character_files import import_character
 from lamp_mocap.addon.export import export_armatures
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes.placement import frame_rate, set_frame_rate
 from lamp_mocap.core.body.skeleton import JOINT_NAMES
+from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.formats.result import write_result
 from support import shared
 from support.characters import REAL, character, heads, made_up_rig, mesh_points
+from support.exports import objects, read_back
 from support.takes import walking_take
 
 TAKE = walking_take(seconds=31 / 30)
 TRACK = TAKE.tracks[0]
-
-
-def read_back(path, fps):
-    """The file's armatures, and the frames at which the first has keys."""
-    bpy.ops.wm.read_homefile(use_empty=True)
-    set_frame_rate(bpy.context.scene, fps)
-    importers = {
-        ".fbx": bpy.ops.import_scene.fbx,
-        ".glb": lambda **file: bpy.ops.import_scene.gltf(disable_bone_shape=True, **file),
-        ".bvh": lambda **file: bpy.ops.import_anim.bvh(use_fps_scale=True, **file),
-        ".usd": bpy.ops.wm.usd_import,
-    }
-    importers[path.suffix](filepath=str(path))
-    assert frame_rate(bpy.context.scene) == pytest.approx(fps, rel=1e-4)
-    armatures = [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"]
-    return armatures, max((read_keys(curve)[:, 0] for curve in fcurves_of(armatures[0])), key=len)
-
-
-def meshes():
-    return [obj for obj in bpy.context.scene.objects if obj.type == "MESH"]
 
 
 @pytest.fixture
@@ -66,7 +48,7 @@ def test_joints_and_duration_survive(cli, result, name, fps, options):
     assert abs(heads(armature, JOINT_NAMES, frames) - TRACK.at(time).joints).max() < 1e-3
     if path.suffix != ".bvh":
         bpy.context.scene.frame_set(int(frames[0]))
-        height = mesh_points(meshes())[:, 2]
+        height = mesh_points(objects("MESH"))[:, 2]
         assert abs(height.min()) < 0.005 and height.max() > TRACK.joints[0, 15, 2]
 
 
@@ -153,3 +135,19 @@ def test_bad_input_gets_one_message_and_touches_nothing(cli, result):
         status, _, message = cli("export", "-o", output, *arguments)
         assert status == 2 and words in message and "Traceback" not in message
     assert output.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("extension", "words"),
+    [
+        ("EXT_meshopt_compression", "compressed with meshopt.*gltf-transform"),
+        ("EXT_other", "extension EXT_other"),
+    ],
+)
+def test_a_gltf_that_blender_cannot_decode_gets_its_own_remedy(tmp_path, extension, words):
+    # Newer importers know meshopt by its own name, and fail only if their decoder is missing.
+    needed = [extension + "_2" * (bpy.app.version >= (5, 0))]
+    document = {"asset": {"version": "2.0"}, "extensionsUsed": needed, "extensionsRequired": needed}
+    (path := tmp_path / "hero.gltf").write_text(json.dumps(document))
+    with pytest.raises(InputError, match=words):
+        import_character(path)
