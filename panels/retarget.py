@@ -16,9 +16,8 @@ from .base import Panel, paragraph
 
 
 class LAMP_MOCAP_PT_retarget(Panel):
-    bl_label = "Retarget"
-    bl_order = 30
-    bl_options = {"DEFAULT_CLOSED"}
+    bl_label = "Character"
+    bl_order = 2
 
     def draw(self, context: Any) -> None:
         layout, settings = self.form(), retarget_settings(context.scene)
@@ -63,8 +62,7 @@ class LAMP_MOCAP_PT_bone_mapping(Panel):
 
 class LAMP_MOCAP_PT_export(Panel):
     bl_label = "Export"
-    bl_order = 31
-    bl_options = {"DEFAULT_CLOSED"}
+    bl_order = 3
 
     def draw(self, context: Any) -> None:
         layout = self.form()
