@@ -12,8 +12,9 @@ from .cleanup.flag_list import clear_flags
 from .cleanup.flags import check
 from .preferences import licensed_body
 from .scene import build_take
-from .takes.lookup import placement_of, remove_take
+from .takes.lookup import placement_of
 from .takes.placement import Placement
+from .takes.removal import remove_take
 
 
 def add_take(take: Take, placement: Placement | None = None) -> Collection:

@@ -1,47 +1,57 @@
 """Putting a person's motion on a character."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from bpy.types import Collection, Object
+from bpy.types import Collection, NlaStrip, Object
 from mathutils import Matrix
 
 from ..core.arrays import Floats
-from ..core.body.skeleton import LEGS
+from ..core.body.skeleton import ANKLES, LEGS, PELVIS
 from ..core.errors import InputError
 from ..core.quality.figure import Figure
 from ..core.quality.floor import estimate_floor
 from ..core.retarget.slots import ROOT
 from ..core.retarget.transfer import copy_pose, keep_contacts, root_path
 from ..core.take import Track
-from .animation.keys import fcurves_of, new_action, snapped
-from .animation.poses import keyed_matrices
+from .animation.editing import require_editable
+from .animation.keys import CONSTANT, LINEAR, curves_in, snapped, write_keys
+from .animation.layers import show_frames
+from .animation.poses import OBJECT, rotation_path
+from .animation.posing import Goal, corrections, lineage, rotation_values
 from .characters import rigify
 from .characters.character import Character, character_of
-from .characters.character_keys import Goal, joint_goals, key_switches, spare_goals, with_parents, write_goals
+from .characters.character_keys import joint_goals, spare_goals
+from .characters.new_motion import key_switches, start_motion
 from .cleanup.flag_list import flags_in
-from .takes.armatures import R_ARMATURE_BODY, key_contacts, key_tracked, read_track
+from .takes.armatures import R_ARMATURE_BODY, key_contacts, key_tracked, read_track, span_ends
 from .takes.floor import floor_height
-from .takes.lookup import BODY, FLOOR, PERSON, members, placement_of
+from .takes.lookup import FLOOR, PERSON, bodies_of, members, placement_of
 from .takes.placement import Placement
 
 
 def retarget(take: Collection, person: int, armature: Object, travel: str = "ROOT") -> list[str]:
     """Give the armature a new action that plays one of the take's people as they are now animated. Its old
     action is kept in the file. `travel` is a key of mappings.TRAVEL_ITEMS. Returns notes for the user."""
-    placement, source = placement_of(take), members(take, PERSON).get(person)
-    if source is None or (track := read_track(source, placement)) is None:
+    if (source := members(take, PERSON).get(person)) is None:
         raise InputError(take.name, f"has no motion of person {person}", "Choose another person")
-    floor = floor_height(take)
-    notes = retarget_track(
-        track, estimate_floor([track]) if floor is None else floor, placement, armature, travel
-    )
-    assert armature.animation_data and armature.animation_data.action
-    armature.animation_data.action.name = f"{take.name} {source.name} on {armature.name}"
-    if (body := members(take, BODY).get(person)) and body.visible_get():
-        body.hide_set(True)  # the character now stands in the same place
+    return retarget_person(take, source, armature, travel)
+
+
+def retarget_person(take: Collection, source: Object, armature: Object, travel: str = "ROOT") -> list[str]:
+    """As `retarget`, from the armature of a person or of the user's copy of one."""
+    placement, floor = placement_of(take), floor_height(take)
+    if (track := read_track(source, placement)) is None:
+        raise InputError(source.name, "has no motion", "Choose another person")
+    floor = estimate_floor([track]) if floor is None else floor
+    name = f"{take.name} {source.name} on {armature.name}"
+    notes = retarget_track(track, floor, placement, armature, travel, name=name)
+    for body in bodies_of(take, source):
+        if body.visible_get():
+            body.hide_set(True)  # the character now stands in the same place
     flags_in(armature).floor = members(take, FLOOR).get(0)
     return notes
 
@@ -53,8 +63,10 @@ def retarget_track(
     armature: Object,
     travel: str = "ROOT",
     fix_contacts: bool = True,
+    name: str = "",
 ) -> list[str]:
     """As `retarget`, for motion over a floor at that height that need not be in the scene."""
+    require_editable(armature)
     character = character_of(armature, in_motion=False)
     size, humanoid = (
         _scale(character, character.humanoid.bones[0]) / placement.units_per_m,
@@ -73,7 +85,7 @@ def retarget_track(
     goals = spare_goals(character, goals) | goals
     if travel == "ROOT" and ROOT in character.mapping:
         goals = _root_goal(character, path, placement) | goals
-    return _write(character, goals, figure, placement)
+    return _write(character, goals, figure, placement, name or armature.name)
 
 
 def _scale(character: Character, bone: int) -> float:
@@ -82,7 +94,7 @@ def _scale(character: Character, bone: int) -> float:
     return character.armature.matrix_world.median_scale * math.prod(abs(pose.scale.y) or 1 for pose in poses)
 
 
-def _root_goal(character: Character, path: Floats, placement: Placement) -> dict[int, Goal]:
+def _root_goal(character: Character, path: Floats, placement: Placement) -> dict[str, Goal]:
     """The root bone carried along `path`, as it lies at rest under the character's hips."""
     name, humanoid = character.mapping[ROOT], character.humanoid
     rest, scale = character.rest(name), _scale(character, humanoid.bones[0])
@@ -91,47 +103,59 @@ def _root_goal(character: Character, path: Floats, placement: Placement) -> dict
     up = humanoid.turns[0, :, 1]
     height = np.clip(rest[:3, 3] @ up, 0, humanoid.joints[LEGS[0][0]] @ up) * scale
     head = placement.to_scene(path[:, :3, 3]) + np.array([0, 0, height])
-    return {character.bones.names.index(name): Goal(turn @ rest[:3, :3], head)}
+    return {name: Goal(turn @ rest[:3, :3], head)}
 
 
-def _write(character: Character, goals: dict[int, Goal], figure: Figure, placement: Placement) -> list[str]:
-    armature, tree, notes = character.armature, character.bones, []
-    chain = [
-        armature.pose.bones[tree.names[up]] for up in sorted({up for b in goals for up in tree.lineage(b)})
-    ]
+def _write(
+    character: Character, goals: dict[str, Goal], figure: Figure, placement: Placement, name: str
+) -> list[str]:
+    armature, parents, humanoid = character.armature, character.parents, character.humanoid
+
+    def with_lineage(names: Iterable[str]) -> set[str]:
+        return {each for name in names for each in (name, *lineage(armature, name, parents))} - {OBJECT}
+
+    chain, notes = with_lineage(goals), []
     if character.shown_by:
         switches = rigify.switches(armature)
-        chain += [armature.pose.bones[bone] for bone in rigify.SPINE_BENDERS if bone in armature.pose.bones]
-    elif switches := _constraints_in_the_way(armature, chain):
+        chain |= {bone for bone in rigify.SPINE_BENDERS if bone in armature.pose.bones}
+    elif switches := _constraints_in_the_way(armature, [armature.pose.bones[bone] for bone in chain]):
         notes.append(f"The action turns off {len(switches)} constraints that would have held bones")
-    if armature.library:
-        raise InputError(armature.name, "is linked from another file", "Make a library override of it first")
-
-    animation = armature.animation_data_create()
-    if animation.action:
-        animation.action.use_fake_user = True
-        # Or going back to the old action would leave the switches as the new one sets them.
-        unkeyed = switches.keys() - {curve.data_path for curve in fcurves_of(armature)}
-        if fcurves_of(armature):
-            key_switches(armature, {path: float(armature.path_resolve(path)) for path in unkeyed}, 1.0)
-    if playing := [track for track in animation.nla_tracks if not track.mute]:
-        notes.append(f"Muted {len(playing)} NLA tracks, which would have mixed with the new action")
-    for track in playing:
-        track.mute = True
-    animation.use_tweak_mode, animation.action_blend_type, animation.action_influence = False, "REPLACE", 1
+    legs = with_lineage(character.bones.names[humanoid.bones[joint]] for joint in ANKLES)
+    sizing = with_lineage([character.bones.names[humanoid.bones[PELVIS]]])
+    at_rest = {OBJECT: np.array(armature.matrix_world)[None]}
+    holder, more = start_motion(armature, name, chain, legs, switches)
     armature.data.pose_position = "POSE"
-    sizing = {tree.names[up] for up in tree.lineage(character.humanoid.bones[0])}
-    for bone in chain:
-        bone.matrix_basis = Matrix.Diagonal([(bone.name in sizing and abs(bone.scale.y)) or 1] * 3 + [1])
-    curves, frames = new_action(armature, armature.name), snapped(placement.frame(figure.time))
-    old = {-1: np.array(armature.matrix_world)[None]}
-    for bone in with_parents(character, goals):
-        old[bone] = keyed_matrices(armature, [tree.names[bone]], frames[:1], character.parents)[0]
-    write_goals(character, goals, old, figure, frames, every=True)
-    key_switches(armature, switches, frames[0])
+    for own in sorted(chain, key=lambda own: len(lineage(armature, own, parents))):
+        bone, parent = armature.pose.bones[own], lineage(armature, own, parents)[0]
+        bone.matrix_basis = Matrix.Diagonal([(own in sizing and abs(bone.scale.y)) or 1] * 3 + [1])
+        if parent in at_rest:
+            offset = (
+                np.linalg.solve(character.rest(parent), character.rest(own))
+                if parent
+                else character.rest(own)
+            )
+            at_rest[own] = at_rest[parent] @ offset @ np.array(bone.matrix_basis)
+
+    curves, frames, ends = curves_in(holder), snapped(placement.frame(figure.time)), span_ends(figure)
+    modes = np.where(ends, CONSTANT, LINEAR)  # hold across a gap rather than glide
+    for fix in corrections(armature, goals, at_rest, parents):
+        bone = fix.bone
+        if fix.shift is not None:
+            write_keys(curves, bone.path_from_id("location"), frames, fix.shift, modes, bone.name)
+        write_keys(
+            curves,
+            rotation_path(bone),
+            frames,
+            rotation_values(bone.rotation_mode, fix.turn),
+            modes,
+            bone.name,
+        )
+    key_switches(curves, switches, frames[0])
     key_contacts(armature, curves, frames, figure.contacts)
-    key_tracked(armature, curves, frames, figure.spans(), figure.step_s * placement.fps)
-    return notes
+    key_tracked(armature, curves, frames, ends, figure.step_s * placement.fps)
+    if isinstance(holder, NlaStrip):
+        show_frames(holder, frames[0], frames[-1])
+    return notes + more
 
 
 def _constraints_in_the_way(armature: Any, bones: list[Any]) -> dict[str, float]:
@@ -140,10 +164,16 @@ def _constraints_in_the_way(armature: Any, bones: list[Any]) -> dict[str, float]
         each.path_from_id("influence"): bone.name
         for bone in bones
         for each in bone.constraints
-        if each.enabled
+        if each.enabled and not _is_an_offset(armature, each)
     }
     drivers = armature.animation_data.drivers if armature.animation_data else ()
     if driven := sorted({paths[curve.data_path] for curve in drivers if curve.data_path in paths}):
         cause = f"has constraints with drivers on {', '.join(driven)}, so keys there would have no effect"
         raise InputError(armature.name, cause, "Map the rig's FK controls in their place, under Bone Mapping")
     return dict.fromkeys(paths, 0.0)
+
+
+def _is_an_offset(armature: Any, constraint: Any) -> bool:
+    """Whether it adds another object's motion to a bone's own, as a layer does, and so can go on playing."""
+    adds = getattr(constraint, "use_offset", False) or getattr(constraint, "mix_mode", "REPLACE") != "REPLACE"
+    return bool(adds and constraint.type.startswith("COPY_") and constraint.target != armature)

@@ -1,46 +1,43 @@
-"""A take in the scene: building it, reading it back as it is now animated, and changing its people.
+"""A take in the scene: building it, retiming it, and reading it back as it is now animated.
 
 Takes go in and come out in the capture's own world and on its clock. `takes.placement_of` converts to frames
 and to Blender's world.
 """
 
-import json
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import bpy
 import numpy as np
-from bpy.types import Collection, Object, Scene
+from bpy.types import Collection, Scene
 
 from ..core.errors import InputError
-from ..core.take import Take, Track
-from .animation.keys import SAME_FRAME, stretch
-from .takes.armatures import build_armatures, key_track, read_track
+from ..core.take import Take
+from .animation.editing import require_editable, require_saved
+from .animation.keys import SAME_FRAME
+from .animation.retiming import stretch, stretched
+from .inspect.inspect_settings import study
+from .takes.armatures import build_armatures, key_track, read_track, tracked_frames
 from .takes.bodies import build_body
 from .takes.cameras import build_cameras, look_through
 from .takes.floor import build_floor, floor_height
 from .takes.lookup import (
-    BODY,
     CAMERA,
     PERSON,
     members,
     new_take,
     placement_of,
     properties,
-    remove_objects,
-    remove_take,
     set_placement,
     takes_in,
 )
 from .takes.placement import Placement, frame_rate, units_per_metre
+from .takes.removal import remove_take
 from .takes.storage import store_take, stored_take
 
 MAX_FRAME = 1_048_574  # Blender's
 # A take that starts within this of zero keeps its clock and its world; further ones are moved.
 NEAR_S, NEAR_M = 600.0, 100.0
-# Proportions that differ by less than this are the same body.
-SAME_BODY_M = 1e-4
 
 
 def build_take(take: Take, placement: Placement | None = None) -> Collection:
@@ -58,7 +55,11 @@ def build_take(take: Take, placement: Placement | None = None) -> Collection:
         build_floor(collection, take, placement)
         notes = build_cameras(collection, [view.camera for view in take.views], placement)
         properties(collection).notes = "\n".join([*take.notes, *notes])
-        _add_people(collection, take.tracks)
+        for armature, track in zip(
+            build_armatures(collection, take.tracks, placement), take.tracks, strict=True
+        ):
+            build_body(collection, armature, track.rest_points, placement)
+            key_track(armature, track, placement)
     except BaseException:
         remove_take(collection)
         raise
@@ -102,21 +103,35 @@ def place(take: Take, scene: Scene) -> Placement:
 
 
 def retime_take(collection: Collection) -> None:
-    """Move the take's keys so that it plays at its true speed at the scene's present frame rate."""
+    """Move the take's keys so that it plays at its true speed at the scene's present frame rate. The user's
+    keys and layers on its objects move along, as do those of the copies that they keep in it."""
     scene, was = bpy.context.scene, placement_of(collection)
     assert scene
-    factor = frame_rate(scene) / was.fps
-    for obj in collection.all_objects:
-        if properties(obj).role:
-            stretch(obj, factor)
-            properties(obj).step_frames *= factor
+    objects = [obj for obj in collection.all_objects if properties(obj).token == properties(collection).token]
+    objects = [obj for obj in objects if properties(obj).role]
+    for block in (collection, *objects):
+        require_saved(block, overrides=False)
+    for obj in objects:
+        require_editable(obj)
+    factor, people = frame_rate(scene) / was.fps, members(collection, PERSON).values()
+    frames = np.concatenate([np.zeros(0), *map(tracked_frames, people)])
+    if stretched(frames, factor).max(initial=0) > MAX_FRAME:
+        raise InputError(
+            collection.name, f"would end after Blender's last frame, {MAX_FRAME}", "Lower the rate"
+        )
+    parts = {part for obj in objects for part in (obj.data, getattr(obj.data, "shape_keys", None)) if part}
+    stretch([*objects, *(part for part in parts if not part.library)], factor)
+    for obj in objects:
+        properties(obj).step_frames *= factor
+    for ranged in (study(collection), *study(collection).exclusions):
+        ends = stretched((ranged.first_frame, ranged.last_frame), factor)
+        ranged.first_frame, ranged.last_frame = (round(end) for end in ends)
     set_placement(collection, replace(was, fps=frame_rate(scene)))
     properties(collection).revision += "+"  # caches hold frames
-    actions = [
-        obj.animation_data.action for obj in members(collection, PERSON).values() if obj.animation_data
-    ]
-    if ends := [end for action in actions if action for end in action.frame_range]:
-        _show_frames(scene, min(ends), max(ends), keep=_has_other_animation(scene, collection))
+    # A playback range that the user has narrowed stays.
+    if len(frames) and scene.frame_start < frames.min() + 1 and scene.frame_end > frames.max() - 1:
+        first, last = stretched((frames.min(), frames.max()), factor)
+        _show_frames(scene, first, last, keep=_has_other_animation(scene, collection))
 
 
 def read_take(collection: Collection) -> Take:
@@ -128,32 +143,3 @@ def read_take(collection: Collection) -> Take:
     if height is None or abs(height - take.floor_height) < 1e-5:
         return take
     return replace(take, floor_height=height, floor_source="given")
-
-
-def write_track(collection: Collection, track: Track) -> Object:
-    """Replace a person's animation, or add the person. New proportions get a new armature and body."""
-    armature = members(collection, PERSON).get(track.person)
-    if armature is None or not _has_proportions(armature, track):
-        remove_person(collection, track.person)
-        return _add_people(collection, [track])[0]
-    key_track(armature, track, placement_of(collection))
-    return armature
-
-
-def _add_people(collection: Collection, tracks: Sequence[Track]) -> list[Object]:
-    placement = placement_of(collection)
-    armatures = build_armatures(collection, tracks, placement)
-    for armature, track in zip(armatures, tracks, strict=True):
-        build_body(collection, armature, track.rest_points, placement)
-        key_track(armature, track, placement)
-    return armatures
-
-
-def _has_proportions(armature: Object, track: Track) -> bool:
-    rest = np.array(json.loads(properties(armature).rest_points)) * armature.matrix_world.median_scale
-    return np.allclose(rest, track.rest_points, rtol=0, atol=SAME_BODY_M)
-
-
-def remove_person(collection: Collection, person: int) -> None:
-    found = (members(collection, role).get(person) for role in (BODY, PERSON))
-    remove_objects([obj for obj in found if obj is not None])

@@ -34,6 +34,10 @@ class Operator(bpy.types.Operator):
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
 
+    def warn(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            self.report({"WARNING"}, note)
+
     @classmethod
     def requires(cls: Any, condition: object, reason: str) -> bool:
         """For `poll`: whether `condition` holds. If not, the disabled button's tooltip gives `reason`."""

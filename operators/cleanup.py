@@ -15,8 +15,9 @@ class CleanOperator(SubjectOperator):
     def clean(self, context: Context, **scope: Any) -> None:
         from ..addon.cleanup.fixes import clean_up
 
-        before, after = clean_up(self.subject(context), **scope)
+        before, after, notes = clean_up(self.subject(context), **scope)
         self.report({"INFO"}, f"Flags: {before.flags} before, {after.flags} after")
+        self.warn(notes)
 
 
 def shown_range(scene: Any) -> tuple[int, int]:

@@ -1,27 +1,25 @@
 """Repairing tracks. The people are those selected in the viewport, and the frame is the current one."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from bpy.props import EnumProperty
-from bpy.types import Context
+from bpy.types import Collection, Context, Object
 
-from ..addon.takes.lookup import BODY, PERSON, active_person, active_take, placement_of, properties
+from ..addon.takes.lookup import person_of, placement_of, take_holding
 from .base import TakeOperator
 
 if TYPE_CHECKING:
     from ..core.take import Take
 
 
-def selected_people(context: Context) -> list[int]:
-    """The active person of the active take, then the others who are selected."""
-    take, first = active_take(context), active_person(context)
-    if take is None or first is None:
-        return []
-    bodies = (obj for obj in context.selected_objects or () if properties(obj).role in (PERSON, BODY))
-    return [
-        first,
-        *{properties(obj).index for obj in bodies if take.all_objects.get(obj.name) == obj} - {first},
-    ]
+def selected_people(context: Context) -> list[Object]:
+    """The armatures of the selected people, the active one first. With none selected, the active one."""
+    found = (person_of(context, obj) for obj in context.selected_objects or ())
+    people, active = list(dict.fromkeys(filter(None, found))), person_of(context, context.active_object)
+    if not people:
+        return [active] if active and not context.selected_objects else []
+    return sorted(people, key=lambda armature: armature != active)
 
 
 class RepairOperator(TakeOperator):
@@ -29,25 +27,30 @@ class RepairOperator(TakeOperator):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        count = len(selected_people(context))
+        takes = [take_holding(context, armature) for armature in selected_people(context)]
         if cls.people == 1:
-            return cls.requires(count, "Select a person of the take")
-        return cls.requires(count == 2, "Select two people of the take (Shift-click the second)")
+            return cls.requires(any(takes), "Select a person of the take")
+        is_pair = len(takes) == 2 and takes[0] and takes[0] == takes[1]
+        return cls.requires(is_pair, "Select two people of the take (Shift-click the second)")
 
-    def change(self, repair: Any, take: "Take", people: list[int], time: float) -> "Take":
-        """The repaired take. `repair` is core/quality/repair.py, which is slow to import."""
+    def take(self, context: Context) -> Collection:
+        take = take_holding(context, selected_people(context)[0])
+        assert take
+        return take
+
+    def change(self, repair: Any, take: "Take", people: list[int], free: int, time: float) -> "Take":
+        """The repaired take. `repair` is core/quality/repair.py, which is slow to import, and `free` is an id
+        that nobody has."""
         raise NotImplementedError
 
     def run(self, context: Context) -> None:
-        from ..addon.takes.repair import repair_take
+        from ..addon.takes.repair import repair_people
         from ..core.quality import repair
 
         assert context.scene
-        people, time = (
-            selected_people(context),
-            placement_of(self.take(context)).time(context.scene.frame_current),
-        )
-        repair_take(self.take(context), lambda take: self.change(repair, take, people, time))
+        take, armatures = self.take(context), selected_people(context)[: self.people]
+        change = partial(self.change, repair, time=placement_of(take).time(context.scene.frame_current))
+        self.warn(repair_people(take, armatures, change, self.bl_label))
 
 
 class LAMP_MOCAP_OT_trim_person(RepairOperator):
@@ -63,7 +66,7 @@ class LAMP_MOCAP_OT_trim_person(RepairOperator):
         ],
     )
 
-    def change(self, repair: Any, take: "Take", people: list[int], time: float) -> "Take":
+    def change(self, repair: Any, take: "Take", people: list[int], free: int, time: float) -> "Take":
         return repair.trim(take, people[0], **{"start" if self.side == "BEFORE" else "end": time})
 
 
@@ -73,8 +76,8 @@ class LAMP_MOCAP_OT_split_person(RepairOperator):
     bl_idname = "lamp_mocap.split_person"
     bl_label = "Split"
 
-    def change(self, repair: Any, take: "Take", people: list[int], time: float) -> "Take":
-        return repair.split(take, people[0], time)
+    def change(self, repair: Any, take: "Take", people: list[int], free: int, time: float) -> "Take":
+        return repair.split(take, people[0], time, free)
 
 
 class LAMP_MOCAP_OT_merge_people(RepairOperator):
@@ -84,7 +87,7 @@ class LAMP_MOCAP_OT_merge_people(RepairOperator):
     bl_label = "Merge"
     people = 2
 
-    def change(self, repair: Any, take: "Take", people: list[int], time: float) -> "Take":
+    def change(self, repair: Any, take: "Take", people: list[int], free: int, time: float) -> "Take":
         return repair.merge(take, *people)
 
 
@@ -95,7 +98,7 @@ class LAMP_MOCAP_OT_swap_people(RepairOperator):
     bl_label = "Swap"
     people = 2
 
-    def change(self, repair: Any, take: "Take", people: list[int], time: float) -> "Take":
+    def change(self, repair: Any, take: "Take", people: list[int], free: int, time: float) -> "Take":
         return repair.swap(take, *people, time)
 
 
@@ -105,7 +108,7 @@ class LAMP_MOCAP_OT_fill_gap(RepairOperator):
     bl_idname = "lamp_mocap.fill_gap"
     bl_label = "Fill Gap"
 
-    def change(self, repair: Any, take: "Take", people: list[int], time: float) -> "Take":
+    def change(self, repair: Any, take: "Take", people: list[int], free: int, time: float) -> "Take":
         return repair.fill_gap(take, people[0], time)
 
 
@@ -115,8 +118,10 @@ class LAMP_MOCAP_OT_delete_person(RepairOperator):
     bl_idname = "lamp_mocap.delete_person"
     bl_label = "Delete Person"
 
-    def change(self, repair: Any, take: "Take", people: list[int], time: float) -> "Take":
-        return repair.delete(take, people[0])
+    def run(self, context: Context) -> None:
+        from ..addon.takes.repair import delete_person
+
+        delete_person(self.take(context), selected_people(context)[0])
 
 
 CLASSES = (

@@ -15,6 +15,7 @@ from ..addon.characters.mappings import (
     stored_mapping,
 )
 from ..addon.settings import user_path
+from ..addon.takes.lookup import take_holding
 from ..core.errors import InputError
 from ..core.formats.mappings import read_mapping, write_mapping
 from ..core.retarget.slots import mapping_fault
@@ -66,8 +67,8 @@ class LAMP_MOCAP_OT_retarget(TakeOperator, CharacterOperator):
         return super().poll(context) and cls.requires(chosen_character(context), NO_CHARACTER)
 
     def run(self: Any, context: Any) -> None:
-        from ..addon.cleanup.flags import check
-        from ..addon.retarget import retarget
+        from ..addon.cleanup.flags import check_again
+        from ..addon.retarget import retarget, retarget_person
         from ..addon.takes.armatures import leave_edit_modes
 
         take, armature, settings = (
@@ -75,18 +76,18 @@ class LAMP_MOCAP_OT_retarget(TakeOperator, CharacterOperator):
             self.character(context),
             retarget_settings(context.scene),
         )
-        if not self.properties.is_property_set("person"):
-            self.person = chosen_person(context)
         if not self.properties.is_property_set("travel"):
             self.travel = settings.travel
         leave_edit_modes()
-        for note in retarget(take, self.person, armature, self.travel):
-            self.report({"WARNING"}, note)
+        if not self.properties.is_property_set("person") and (source := chosen_person(context)):
+            self.warn(retarget_person(take_holding(context, source) or take, source, armature, self.travel))
+        else:
+            self.warn(retarget(take, self.person, armature, self.travel))
         settings.character = armature
         if armature.name in context.view_layer.objects:
             context.view_layer.objects.active = armature
             armature.select_set(True)
-        check(armature)
+        check_again(armature)
 
 
 class LAMP_MOCAP_OT_guess_mapping(CharacterOperator):

@@ -26,11 +26,11 @@ class LAMP_MOCAP_OT_retime_take(TakeOperator):
     bl_label = "Match Frame Rate"
 
     def run(self, context: Context) -> None:
-        from ..addon.cleanup.flags import check
+        from ..addon.cleanup.flags import check_again
         from ..addon.scene import retime_take
 
         retime_take(self.take(context))
-        check(self.take(context))
+        check_again(self.take(context))
 
 
 CLASSES = (LAMP_MOCAP_OT_delete_take, LAMP_MOCAP_OT_retime_take)

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from bpy.types import Context
+from bpy.types import Collection, Context
 
-from ..addon.cleanup.flag_list import active_subject, armature_of, flags_in
-from ..addon.takes.lookup import active_person, active_take
+from ..addon.cleanup.flag_list import active_subject, flags_in
+from ..addon.takes.lookup import person_of
 from ..operators.cleanup import shown_range
 from ..operators.repair import selected_people
 from .base import paragraph
@@ -33,18 +33,27 @@ class LAMP_MOCAP_PT_clean_up(SubjectPanel):
                     row.label(text=cell or " ")
 
 
+def _keyed_contacts(armature: Any) -> list[str]:
+    """The properties outlast the action that keyed them."""
+    from ..addon.animation.layers import layers_of
+
+    keyed = {path[2:-2] for layer in layers_of(armature) for path in layer.paths}
+    return sorted(name for name in keyed if name.startswith("contact_") and name in armature)
+
+
 class LAMP_MOCAP_PT_clean_up_contacts(SubjectPanel):
     bl_label = "Contacts"
     bl_parent_id = "LAMP_MOCAP_PT_clean_up"
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Context) -> None:
-        layout, subject, person = self.form(), active_subject(context), active_person(context)
-        assert subject
-        armature: Any = armature_of(subject, -1 if person is None else person)
+        layout, subject = self.form(), active_subject(context)
+        armature: Any = (
+            person_of(context, context.active_object) if isinstance(subject, Collection) else subject
+        )
         if armature is None:
             paragraph(layout, context, "Select a person to correct when their feet are planted.")
-        elif names := sorted(name for name in armature.keys() if name.startswith("contact_")):  # noqa: SIM118
+        elif names := _keyed_contacts(armature):
             layout.label(text=armature.name, icon="ARMATURE_DATA", translate=False)
             column = layout.column(align=True)
             column.use_property_decorate = True
@@ -63,11 +72,13 @@ class LAMP_MOCAP_PT_clean_up_repair(SubjectPanel):
 
     @classmethod
     def poll(cls, context: Context) -> bool:
-        return active_subject(context) == active_take(context)
+        return isinstance(active_subject(context), Collection) or bool(selected_people(context))
 
     def draw(self, context: Context) -> None:
         layout, people = self.form(), selected_people(context)
-        layout.label(text=" and ".join(f"Person {person}" for person in people[:2]) or "Select a person")
+        layout.label(
+            text=" and ".join(person.name for person in people[:2]) or "Select a person", translate=False
+        )
         grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
         for side in ("Before", "After"):
             setattr(grid.operator("lamp_mocap.trim_person", text=f"Trim {side}"), "side", side.upper())

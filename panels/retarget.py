@@ -24,8 +24,8 @@ class LAMP_MOCAP_PT_retarget(Panel):
         armature, take = chosen_character(context), active_take(context)
         layout.operator("lamp_mocap.import_character", text="Import Character...", icon="IMPORT")
         layout.prop(settings, "character", placeholder=armature.name if armature else "")
-        if take and len(people := members(take, PERSON)) > 1:
-            layout.prop(settings, "person", placeholder=people[chosen_person(context)].name)
+        if take and len(members(take, PERSON)) > 1:
+            layout.prop(settings, "person", placeholder=getattr(chosen_person(context), "name", ""))
         layout.prop(settings, "travel")
         layout.operator("lamp_mocap.retarget", icon="ARMATURE_DATA")
 

@@ -8,39 +8,62 @@ import numpy as np
 from ...core.arrays import Floats, Ints
 
 # Blender's codes for how a key reaches the next.
-CONSTANT, LINEAR = 0, 1
+CONSTANT, LINEAR, BEZIER = 0, 1, 2
 # Keys closer than this are one sample, and a frame this close to a whole one is that frame.
 SAME_FRAME = 0.01
 _SLOTTED = bpy.app.version >= (4, 4)
 
 
-def new_action(owner: Any, name: str) -> Any:
-    """Give `owner` (an object, shape keys, ...) an empty action, deleting its old one if nothing else uses
-    that. Returns the action's F-curves."""
-    animation = owner.animation_data_create()
-    old, animation.action = animation.action, None
-    if old is not None and not old.users:
-        bpy.data.actions.remove(old)
+def empty_action(owner: Any, name: str) -> Any:
+    """An action that is ready for the curves of `owner` (an object, shape keys, ...)."""
     action: Any = bpy.data.actions.new(name)
-    animation.action = action
-    if not _SLOTTED:
-        return action.fcurves
-    animation.action_slot = slot = action.slots.new(owner.id_type, owner.name)
-    strip = action.layers.new("Layer").strips.new(type="KEYFRAME")
-    return strip.channelbag(slot, ensure=True).fcurves
+    if _SLOTTED:
+        slot = action.slots.new(owner.id_type, owner.name)
+        action.layers.new("Layer").strips.new(type="KEYFRAME").channelbag(slot, ensure=True)
+    return action
+
+
+def assign_action(holder: Any, action: Any) -> None:
+    """Let animation data or an NLA strip play a new action, or a copy of the one that it has."""
+    slot = getattr(holder, "action_slot", None)
+    wanted, holder.action = slot and slot.identifier, action
+    if _SLOTTED and action.slots:
+        holder.action_slot = action.slots.get(wanted or "") or action.slots[0]
+
+
+def new_action(owner: Any, name: str) -> Any:
+    """Give `owner` an empty action. Returns its F-curves."""
+    assign_action(owner.animation_data_create(), empty_action(owner, name))
+    return fcurves_of(owner)
 
 
 def fcurves_of(owner: Any) -> Any:
-    """The F-curves of the action that animates `owner`; empty if there is none."""
-    animation = owner.animation_data
-    if animation is None or animation.action is None:
+    """The F-curves of the active action of `owner`; empty if there is none."""
+    return curves_in(owner.animation_data)
+
+
+def curves_in(holder: Any) -> Any:
+    """The F-curves that animation data or an NLA strip plays; empty if there are none."""
+    if holder is None or holder.action is None:
         return ()
     if not _SLOTTED:
-        return animation.action.fcurves
-    slot = animation.action_slot
-    strips = (strip for layer in animation.action.layers for strip in layer.strips)
+        return holder.action.fcurves
+    slot = holder.action_slot
+    strips = (strip for layer in holder.action.layers for strip in layer.strips)
     bags = (strip.channelbag(slot) for strip in strips if slot is not None)
     return next((bag.fcurves for bag in bags if bag is not None), ())
+
+
+def is_muted(curve: Any) -> bool:
+    return bool(curve.mute or (curve.group and curve.group.mute) or curve.is_empty)
+
+
+def new_curve(fcurves: Any, path: str, index: int, group: str = "") -> Any:
+    curve = fcurves.new(path, index=index)
+    if group:
+        groups = (fcurves.data if _SLOTTED else curve.id_data).groups
+        curve.group = groups.get(group) or groups.new(group)
+    return curve
 
 
 def write_keys(
@@ -54,35 +77,12 @@ def write_keys(
     points[:, 0] = frames
     codes = np.full(len(frames), modes, np.int32)
     for index, column in enumerate(values.reshape(len(frames), -1).T):
-        curve = fcurves.new(path, index=index)
-        if group:
-            groups = _groups(curve)
-            curve.group = groups.get(group) or groups.new(group)
+        curve = new_curve(fcurves, path, index, group)
         points[:, 1] = column
         curve.keyframe_points.add(len(frames))
         curve.keyframe_points.foreach_set("co", points.ravel())
         curve.keyframe_points.foreach_set("interpolation", codes)
         curve.update()
-
-
-def _groups(curve: Any) -> Any:
-    action = curve.id_data
-    return action.layers[0].strips[0].channelbags[0].groups if _SLOTTED else action.groups
-
-
-def stretch(owner: Any, factor: float) -> None:
-    """Stretch the action of `owner` in time, about frame 1."""
-    for curve in fcurves_of(owner):
-        points = np.empty((len(curve.keyframe_points), 2), np.float32)
-        for part in ("co", "handle_left", "handle_right"):
-            curve.keyframe_points.foreach_get(part, points.ravel())
-            points[:, 0] = snapped(1 + (points[:, 0].astype(float) - 1) * factor)
-            curve.keyframe_points.foreach_set(part, points.ravel())
-        curve.update()
-    if action := owner.animation_data and owner.animation_data.action:
-        if action.use_frame_range:
-            action.frame_range = snapped(1 + (np.array(action.frame_range) - 1) * factor)
-        action.update_tag()
 
 
 def snapped(frames: Floats) -> Floats:

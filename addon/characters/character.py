@@ -21,14 +21,11 @@ from ...core.retarget.mapping import find_mapping
 from ...core.retarget.rest_pose import SAMPLE_FRAMES, humanoid_in_motion, stands, with_flat_feet
 from ...core.retarget.slots import Mapping
 from ...core.take import Track
-from ..animation.poses import keyed_matrices, played_matrices
+from ..animation.poses import bone_matrices
 from ..takes.armatures import read_contacts, tracked_frames
 from ..takes.placement import Placement
 from . import rigify
 from .mappings import stored_mapping
-
-# Keys are trusted to be all that moves a rig if they give what Blender shows at this many frames.
-PROBES = 7
 
 
 @dataclass(frozen=True)
@@ -71,17 +68,8 @@ class Character:
         return Soles(own.from_ankle * metres_per_unit, own.from_ball * metres_per_unit, own.toe_share)
 
     def matrices(self, names: Sequence[str], frames: Floats) -> Floats:
-        """[T, B, 4, 4] world matrices of bones. The scene is stepped through only if more than keys moves
-        them, as IK and NLA strips do."""
-        keyed = keyed_matrices(self.armature, names, frames, self.parents)
-        probes = np.unique(np.linspace(0, len(frames) - 1, PROBES).astype(int))
-        played = played_matrices(self.armature, names, frames[probes])
-        scale, reach = norm(played[0, 0, :3, 0]), abs(played[..., :3, 3]).max()
-        size = norm(self.humanoid.joints[1] - self.humanoid.joints[7])
-        tolerance = np.array([1e-3 * scale] * 3 + [2e-4 * size * scale + 1e-6 * reach])
-        if (abs(keyed[probes] - played) < tolerance).all():
-            return keyed
-        return played_matrices(self.armature, names, frames)
+        """[T, B, 4, 4] world matrices of bones."""
+        return bone_matrices(self.armature, names, frames, self.parents)
 
 
 def guess_mapping(armature: Any) -> Mapping:

@@ -7,7 +7,7 @@ from bpy.props import EnumProperty, PointerProperty, StringProperty
 from bpy.types import Object, Scene
 
 from ...core.retarget.slots import SLOTS, Mapping, label
-from ..takes.lookup import PERSON, Properties, active_person, active_take, members, properties
+from ..takes.lookup import OVERRIDABLE, PERSON, Properties, active_take, members, person_of, properties
 
 TRAVEL_ITEMS = (
     ("ROOT", "Root Bone", "Key the path and the heading on the root bone, or on the hips if there is none"),
@@ -24,7 +24,9 @@ class BoneMapping(bpy.types.PropertyGroup):
     """All empty until the user edits it: the mapping is then found anew each time."""
 
     __annotations__ = {
-        slot: StringProperty(name=label(slot).title(), description=f"Bone that plays the {label(slot)}")
+        slot: StringProperty(
+            name=label(slot).title(), description=f"Bone that plays the {label(slot)}", override=OVERRIDABLE
+        )
         for slot in SLOTS
     }
 
@@ -76,11 +78,17 @@ def chosen_character(context: Any) -> Object | None:
     return others[0] if len(others) == 1 else None
 
 
-def chosen_person(context: Any) -> int:
-    """The id of the active take's person who is chosen in the panel, or else active, or else first."""
-    people, chosen = _people(context), retarget_settings(context.scene).person
-    wanted = properties(chosen).index if chosen in people.values() else active_person(context)
-    return wanted if wanted in people else next(iter(people), 0)
+def chosen_person(context: Any) -> Object | None:
+    """The person who is chosen in the panel, or else selected, or else the active take's first."""
+    people, chosen, obj = (
+        list(_people(context).values()),
+        retarget_settings(context.scene).person,
+        context.active_object,
+    )
+    active = person_of(context, obj)
+    if active and not (obj.select_get() or active in people):
+        active = None
+    return chosen if chosen in people else active or next(iter(people), None)
 
 
 def _people(context: Any) -> dict[int, Object]:
@@ -92,7 +100,7 @@ CLASSES = (BoneMapping, RetargetSettings)
 
 
 def register() -> None:
-    setattr(Object, "lamp_mocap_bones", PointerProperty(type=BoneMapping))
+    setattr(Object, "lamp_mocap_bones", PointerProperty(type=BoneMapping, override=OVERRIDABLE))
     setattr(Scene, "lamp_mocap_retarget", PointerProperty(type=RetargetSettings))
 
 

@@ -1,11 +1,9 @@
-"""Clean Up in the scene: each armature that changes gets a new action, and its old one is kept."""
+"""Clean Up in the scene: each action that changes is replaced by a copy, and stays in the file."""
 
 import math
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
 import bpy
 import numpy as np
@@ -15,10 +13,11 @@ from ...core.quality.contacts import planted
 from ...core.quality.flags import Flag, inspect
 from ...core.quality.settings import FIXABLE
 from ...core.quality.summary import Summary
-from ..animation.keys import fcurves_of
-from ..takes.armatures import key_contacts
+from ..animation.editing import editing
+from ..animation.keys import snapped
 from ..takes.lookup import Properties
 from ..takes.placement import Placement
+from ..takes.track_edits import edit_contacts
 from .flag_list import Subject, flags_in, thresholds_of
 from .flags import show_flags
 from .performers import read_stage
@@ -29,10 +28,11 @@ def clean_up(
     kinds: Sequence[str] = FIXABLE,
     frames: tuple[float, float] = (-math.inf, math.inf),
     item: Properties | None = None,
-) -> tuple[Summary, Summary]:
+) -> tuple[Summary, Summary, list[str]]:
     """Fix flags of these kinds within `frames`, or one `item` of the subject's list, and check again.
 
-    Gives the figures before and after. The latter are measured on the keys that were written.
+    Everyone is fixed, or nobody. Gives the figures before, those measured on the keys that were written, and
+    notes for the user.
     """
     scene = bpy.context.scene
     assert scene
@@ -42,47 +42,32 @@ def clean_up(
         scope = replace(scope, person=item.person, flag=_flag_of(item, stage.placement))
     _, before = inspect(stage.figures, stage.ground, thresholds)
     cleaned = [clean_figure(figure, stage.ground, thresholds, scope) for figure in stage.figures]
-    for performer, figure in zip(stage.performers, cleaned, strict=True):
-        if not (
-            np.array_equal(figure.turns, performer.figure.turns)
-            and np.array_equal(figure.joints, performer.figure.joints)
-        ):
-            with keeping_action(performer.armature, "Cleaned"):
-                performer.key(figure)
-    stage = read_stage(scene, subject)
+    notes = []
+    with ExitStack() as edits:
+        for performer, figure in zip(stage.performers, cleaned, strict=True):
+            was = performer.figure
+            if not (np.array_equal(figure.turns, was.turns) and np.array_equal(figure.joints, was.joints)):
+                edit = edits.enter_context(editing(performer.armature, "Clean Up", kept_as="Cleaned"))
+                notes += performer.key(edit, figure, stage.placement)
+        stage = read_stage(scene, subject)
     found, after = inspect(stage.figures, stage.ground, thresholds)
     show_flags(scene, subject, stage, found)
     rows = zip(before.lines().items(), after.lines().values(), strict=True)
     flags_in(subject).figures = "\n".join(f"{label}\t{was}\t{now}" for (label, was), now in rows)
-    return before, after
+    return before, after, notes
 
 
 def judge_contacts(subject: Subject) -> None:
     """Key everyone's contacts as the motion suggests them, unless they are keyed already."""
     assert bpy.context.scene
     stage = read_stage(bpy.context.scene, subject)
-    for performer in stage.performers:
-        armature, figure = performer.armature, performer.figure
-        if figure.contacts is None and (curves := fcurves_of(armature)):
-            key_contacts(
-                armature,
-                curves,
-                stage.placement.frame(figure.time),
-                planted(figure, stage.ground).astype(float),
-            )
+    with ExitStack() as edits:
+        for performer in (each for each in stage.performers if each.figure.contacts is None):
+            edit, figure = edits.enter_context(editing(performer.armature, "Contacts")), performer.figure
+            frames = snapped(stage.placement.frame(figure.time))
+            edit_contacts(edit, frames, planted(figure, stage.ground).astype(float))
 
 
 def _flag_of(item: Properties, placement: Placement) -> Flag:
     start, end, worst = map(placement.time, (item.start, item.end, item.worst))
     return Flag(item.kind, item.person, item.part, start, end, 0.0, worst)
-
-
-@contextmanager
-def keeping_action(armature: Any, suffix: str) -> Iterator[None]:
-    """Keep the armature's action in the file, and name the one that the block gives it after that."""
-    old = armature.animation_data and armature.animation_data.action
-    if old:
-        old.use_fake_user = True
-    yield
-    stem = re.sub(rf" {suffix}(\.\d+)?$", "", (old or armature).name)
-    armature.animation_data.action.name = f"{stem} {suffix}"

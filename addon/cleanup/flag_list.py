@@ -18,7 +18,17 @@ from bpy.types import Collection, Context, Object, Scene, TimelineMarker
 from mathutils import Vector
 
 from ...core.quality.settings import THRESHOLD_HELP, Thresholds
-from ..takes.lookup import PERSON, Properties, active_take, members, properties, takes_in
+from ..takes.lookup import (
+    OVERRIDABLE,
+    PERSON,
+    Properties,
+    active_take,
+    is_original,
+    members,
+    properties,
+    take_holding,
+    takes_in,
+)
 
 # What is checked and cleaned: a take, or the armature of a character.
 Subject: TypeAlias = Collection | Object
@@ -72,6 +82,7 @@ class FlagList(bpy.types.PropertyGroup):
             name="Floor",
             description="Plane that this character stands on. Without one, the level is found from its feet",
             type=Object,
+            override=OVERRIDABLE,
         ),
         "status": StringProperty(),
         "figures": StringProperty(),  # of the last clean-up: a line each, with label, before and after
@@ -128,17 +139,18 @@ def thresholds_of(scene: Scene) -> Thresholds:
 
 
 def active_subject(context: Context) -> Subject | None:
-    """The active object's armature if that is an animated character, or else the active take."""
-    obj = context.active_object
+    """The active object's armature if that is an animated character or the user's copy of a person; the take
+    of a selected person; or else the active take."""
+    obj: Any = context.active_object
     armature = obj and (obj if obj.type == "ARMATURE" else obj.find_armature())
     if (
         armature
-        and not properties(armature).role
-        and armature.animation_data
-        and armature.animation_data.action
+        and properties(armature).role
+        and is_original(take := take_holding(context, armature), armature)
     ):
-        return armature
-    return active_take(context)
+        return take if obj.select_get() else active_take(context)
+    animation = armature and armature.animation_data
+    return armature if animation and (animation.action or animation.nla_tracks) else active_take(context)
 
 
 def armature_of(subject: Subject, person: int) -> Object | None:
@@ -193,7 +205,7 @@ def register() -> None:
     setattr(TimelineMarker, "lamp_mocap_owner", StringProperty())
     setattr(Scene, "lamp_mocap_flag_settings", PointerProperty(type=FlagSettings))
     for owner in (Collection, Object):
-        setattr(owner, "lamp_mocap_flags", PointerProperty(type=FlagList))
+        setattr(owner, "lamp_mocap_flags", PointerProperty(type=FlagList, override=OVERRIDABLE))
 
 
 def unregister() -> None:

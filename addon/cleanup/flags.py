@@ -6,9 +6,10 @@ import bpy
 from bpy.types import Scene
 
 from ...core.body.skeleton import ANKLES, BALLS, JOINT_NAMES
+from ...core.errors import InputError
 from ...core.quality.flags import FEET, Flag, inspect
 from ...core.take import Track
-from .flag_list import Subject, flag_settings, flags_in, thresholds_of, write_markers
+from .flag_list import Subject, clear_flags, flag_settings, flags_in, thresholds_of, write_markers
 from .performers import Stage, read_stage
 
 # Markers have little room.
@@ -32,6 +33,16 @@ def check(subject: Subject, known: Sequence[Track] = ()) -> list[Flag]:
     found, _ = inspect(stage.figures, stage.ground, thresholds_of(scene))
     show_flags(scene, subject, stage, found)
     return found
+
+
+def check_again(subject: Subject) -> None:
+    """After a change that has succeeded: a subject that cannot be checked loses its flags, and says why."""
+    try:
+        check(subject)
+    except InputError as error:
+        assert bpy.context.scene
+        clear_flags(bpy.context.scene, subject)
+        flags_in(subject).status = str(error)
 
 
 def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) -> None:

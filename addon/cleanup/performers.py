@@ -1,23 +1,31 @@
-"""Reading the people of a take, or a character, as figures, and keying figures back on them."""
+"""Reading the people of a take, or a character, as figures, and keying changes to those back on them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+import bpy
 import numpy as np
 from bpy.types import Collection, Object, Scene
 
-from ...core.body.skeleton import JOINT_NAMES
+from ...core.body.skeleton import JOINT_NAMES, PELVIS
+from ...core.errors import InputError
+from ...core.geometry.rotations import rotate
 from ...core.quality.figure import Figure
 from ...core.quality.floor import lowest_level
 from ...core.quality.ground import Ground, Plane
-from ...core.retarget.humanoid import leg_length
-from ...core.take import Track
+from ...core.retarget.humanoid import leg_length, rotations_of
+from ...core.take import GAP_STEPS, Track
+from ..animation.editing import Edit
+from ..animation.keys import snapped
+from ..animation.poses import bone_matrices
+from ..animation.posing import Goal, reach
 from ..characters.character import Character, character_of, read_figure
-from ..characters.character_keys import key_figure
-from ..takes.armatures import key_track, read_track
-from ..takes.lookup import FLOOR, PERSON, members, placement_of
+from ..characters.character_keys import controls_in_use
+from ..takes.armatures import read_track
+from ..takes.lookup import FLOOR, PERSON, members, placement_of, properties, take_holding
 from ..takes.placement import Placement, frame_rate, units_per_metre
 from ..takes.storage import stored_take
+from ..takes.track_edits import SUPPORT, edit_contacts
 from .flag_list import Subject, flag_settings, flags_in
 from .ground import MeshGround, floor_plane
 
@@ -32,7 +40,27 @@ class Performer:
     armature: Object
     figure: Figure
     bones: dict[int, str]  # the bone that shows each joint
-    key: Callable[[Figure], None]  # gives the armature a new action that plays an edit of `figure`
+    character: Character | None = None  # unless it is a person of a take
+
+    def key(self, edit: Edit, figure: Figure, placement: Placement) -> list[str]:
+        """Move each bone as its joint moves from `self.figure` to `figure`. Returns notes for the user."""
+        was, frames = self.figure, snapped(placement.frame(figure.time))
+        controls = [(name, joint, joint == PELVIS) for joint, name in enumerate(JOINT_NAMES)]
+        parents = self.character.parents if self.character else None
+        if self.character:
+            controls = controls_in_use(self.character, frames)
+        matrices, goals = bone_matrices(self.armature, [name for name, *_ in controls], frames, parents), {}
+        for (name, joint, is_placed), now in zip(controls, matrices.swapaxes(0, 1), strict=True):
+            turn = figure.turns[:, joint] @ was.turns[:, joint].swapaxes(1, 2)
+            old, new = (placement.to_scene(each.joints[:, joint]) for each in (was, figure))
+            head = new + rotate(turn, now[:, :3, 3] - old)
+            goals[name] = Goal(turn @ rotations_of(now), head if is_placed else None)
+        support = [name for name, joint, _ in controls if joint in SUPPORT]
+        # A root jump ends one of the figure's spans, but its keys blend across it.
+        ends = np.diff(figure.time, append=np.inf) > GAP_STEPS * figure.step_s
+        notes = reach(edit, goals, frames, ends, support, placement.units_per_m, parents)
+        edit_contacts(edit, frames, figure.contacts)
+        return notes
 
 
 @dataclass(frozen=True)
@@ -50,20 +78,29 @@ class Stage:
 
 def read_stage(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> Stage:
     """`known` are tracks that were just keyed, and so need not be read back."""
+    take = subject if isinstance(subject, Collection) else None
     if isinstance(subject, Collection):
-        placement, floor_object = placement_of(subject), members(subject, FLOOR).get(0)
-        performers = _people(subject, placement, {track.person: track for track in known})
+        placement, tracks = placement_of(subject), {track.person: track for track in known}
+        people = [(obj, tracks.get(person)) for person, obj in members(subject, PERSON).items()]
+        performers, chosen = _people(people, placement), None
     else:
-        character = character_of(subject)
-        placement = Placement(0.0, frame_rate(scene), units_per_m=_units_per_metre(scene, character))
-        performers, floor_object = (
-            [_character(character, placement)],
-            _present(scene, flags_in(subject).floor),
-        )
-    if floor_object:
+        placement = Placement(0.0, frame_rate(scene), units_per_m=units_per_metre(scene))
+        chosen = _present(scene, flags_in(subject).floor)
+        if properties(subject).role == PERSON:  # the user's copy of one
+            take = take_holding(bpy.context, subject)
+            placement = placement_of(take) if take else placement
+            if not (performers := _people([(subject, None)], placement)):
+                raise InputError(subject.name, "has no motion", "Choose another person")
+        else:
+            character = character_of(subject)
+            placement = replace(placement, units_per_m=_units_per_metre(scene, character))
+            performers = [
+                Performer(subject, read_figure(character, placement), character.joint_bones, character)
+            ]
+    if floor_object := chosen or (take and members(take, FLOOR).get(0)):
         floor = floor_plane(floor_object, placement)
-    elif isinstance(subject, Collection):
-        floor = Plane.level(stored_take(subject).floor_height)
+    elif take:
+        floor = Plane.level(stored_take(take).floor_height)
     else:
         floor = Plane.level(_standing_level(performers[0], placement))
     mesh = _present(scene, flag_settings(scene).ground)
@@ -75,16 +112,10 @@ def _present(scene: Scene, obj: Object | None) -> Object | None:
     return obj if obj and obj.name in scene.objects else None
 
 
-def _people(take: Collection, placement: Placement, known: dict[int, Track]) -> list[Performer]:
-    def performer(armature: Object, track: Track) -> Performer:
-        was, bones = Figure.of_track(track), dict(enumerate(JOINT_NAMES))
-        return Performer(
-            armature, was, bones, lambda new: key_track(armature, new.onto(track, was), placement)
-        )
-
-    people = members(take, PERSON).items()
-    tracks = ((armature, known.get(person) or read_track(armature, placement)) for person, armature in people)
-    return [performer(armature, track) for armature, track in tracks if track]
+def _people(people: list[tuple[Object, Track | None]], placement: Placement) -> list[Performer]:
+    tracks = ((armature, known or read_track(armature, placement)) for armature, known in people)
+    bones = dict(enumerate(JOINT_NAMES))
+    return [Performer(armature, Figure.of_track(track), bones) for armature, track in tracks if track]
 
 
 def _units_per_metre(scene: Scene, character: Character) -> float:
@@ -92,13 +123,6 @@ def _units_per_metre(scene: Scene, character: Character) -> float:
     leg = leg_length(character.humanoid.joints) * character.armature.matrix_world.median_scale
     shortest, usual, longest = LEGS_M
     return units_per_metre(scene) if shortest < leg / units_per_metre(scene) < longest else leg / usual
-
-
-def _character(character: Character, placement: Placement) -> Performer:
-    figure = read_figure(character, placement)
-    return Performer(
-        character.armature, figure, character.joint_bones, lambda new: key_figure(character, new, placement)
-    )
 
 
 def _standing_level(performer: Performer, placement: Placement) -> float:

@@ -12,9 +12,8 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Collection, Object
-from mathutils import Matrix
 
-from ...core.arrays import Floats, norm
+from ...core.arrays import Bools, Floats, norm
 from ...core.body.kinematics import poses_from_turns
 from ...core.body.skeleton import CONTACT_NAMES, JOINT_NAMES, JOINTS, PARENTS, POINT_PARENTS, sole_level
 from ...core.errors import InputError
@@ -26,24 +25,25 @@ from ...core.geometry.rotations import (
     rotvec_from_matrix,
     transform,
 )
+from ...core.quality.figure import Figure
 from ...core.take import GAP_STEPS, Track
-from ..animation.keys import (
-    CONSTANT,
-    LINEAR,
-    SAME_FRAME,
-    fcurves_of,
-    new_action,
-    read_keys,
-    snapped,
-    write_keys,
-)
-from ..animation.poses import bone_matrices, property_values
+from ..animation.keys import CONSTANT, LINEAR, SAME_FRAME, new_action, snapped, write_keys
+from ..animation.layers import Layer, is_correction, layers_of
+from ..animation.poses import bone_matrices, channel_values
 from .lookup import PERSON, new_object, properties
 from .placement import Placement
 
 ROOT_BONE = "root"
 TRACKED = "tracked"
 CONTACT_PROPERTIES = tuple(f"contact_{name}" for name in CONTACT_NAMES)
+TRACKED_PATH = f'["{TRACKED}"]'
+CONTACT_PATHS = tuple(f'["{name}"]' for name in CONTACT_PROPERTIES)
+POSE_PATHS = (
+    'pose.bones["pelvis"].location',
+    *(f'pose.bones["{name}"].rotation_quaternion' for name in JOINT_NAMES),
+)
+# The channels that we key on a person. Any other is the user's.
+MOTION_PATHS = frozenset((*POSE_PATHS, TRACKED_PATH, *CONTACT_PATHS))
 R_ARMATURE_BODY = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 # A bone ends at its joint's last child, or its first for these, which fork.
 _TAILS = {parent: child for child, parent in enumerate(PARENTS)} | {0: 3, 9: 12}
@@ -115,7 +115,7 @@ def _tails(rest: Floats) -> Floats:
     return tails + short[:, None] * (0, 1e-4, 0)
 
 
-def _rest_matrices(armature: Any) -> Floats:
+def rest_matrices(armature: Any) -> Floats:
     """[24, 4, 4] each joint's bone in the armature."""
     for name in JOINT_NAMES:
         if name not in armature.data.bones:
@@ -124,60 +124,66 @@ def _rest_matrices(armature: Any) -> Floats:
 
 
 def key_track(armature: Any, track: Track, placement: Placement) -> None:
-    """Replace the armature's action with one that plays `track` in the world, wherever the object stands."""
-    rest = _rest_matrices(armature)
-    T_armature_scene = np.linalg.inv(armature.matrix_world)
-    R_armature_scene = matrix_from_axes(T_armature_scene[:3, 0], T_armature_scene[:3, 1])
+    """Give a new armature the action that plays `track`."""
+    rest = rest_matrices(armature)
     rotvecs = track.pose_rotvecs @ R_ARMATURE_BODY.T
-    R_armature_pelvis = R_armature_scene @ matrix_from_rotvec(track.pose_rotvecs[:, 0])
-    rotvecs[:, 0] = rotvec_from_matrix(R_armature_pelvis @ R_ARMATURE_BODY.T)
+    rotvecs[:, 0] = rotvec_from_matrix(matrix_from_rotvec(track.pose_rotvecs[:, 0]) @ R_ARMATURE_BODY.T)
     in_bones = rotvecs.swapaxes(0, 1) @ rest[:, :3, :3]
     quats = np.roll(continuous(quat_xyzw_from_rotvec(in_bones).swapaxes(0, 1)), 1, -1)
-    travel = transform(np.linalg.inv(rest[0]) @ T_armature_scene, placement.to_scene(track.pelvis))
+    travel = transform(np.linalg.inv(rest[0]), placement.to_scene(track.pelvis))
 
-    frames = snapped(placement.frame(track.time))
-    modes = np.full(len(track), LINEAR)
-    modes[[span.stop - 1 for span in track.spans()]] = CONSTANT  # hold across a gap rather than glide
-    for bone in armature.pose.bones:
-        bone.rotation_mode, bone.matrix_basis = "QUATERNION", Matrix()
+    frames, ends = snapped(placement.frame(track.time)), span_ends(track)
+    modes = np.where(ends, CONSTANT, LINEAR)  # hold across a gap rather than glide
     curves = new_action(armature, armature.name)
-    write_keys(curves, 'pose.bones["pelvis"].location', frames, travel, modes, "pelvis")
+    write_keys(curves, POSE_PATHS[0], frames, travel, modes, "pelvis")
     for joint, name in enumerate(JOINT_NAMES):
-        write_keys(curves, f'pose.bones["{name}"].rotation_quaternion', frames, quats[:, joint], modes, name)
+        write_keys(curves, POSE_PATHS[1 + joint], frames, quats[:, joint], modes, name)
     key_contacts(armature, curves, frames, track.contacts)
-    key_tracked(armature, curves, frames, track.spans(), track.step_s * placement.fps)
+    key_tracked(armature, curves, frames, ends, track.step_s * placement.fps)
 
 
-def key_tracked(armature: Any, curves: Any, frames: Floats, spans: list[slice], step: float) -> None:
-    """Key when any armature's motion is known. Its samples, at `frames`, are usually `step` frames apart."""
-    firsts, lasts = np.array([(span.start, span.stop - 1) for span in spans]).T
+def span_ends(motion: Track | Figure) -> Bools:
+    """[T] the samples that have a gap after them, and the last."""
+    return np.isin(np.arange(len(motion)), [span.stop - 1 for span in motion.spans()])
+
+
+def tracked_switches(frames: Floats, ends: Bools, step: float) -> Floats:
+    """The frames at which `tracked` goes off, on, off and so on, for samples that are `step` frames apart."""
+    # A sample stands for half a step on either side. The margin stays under that, so a gap is never closed.
+    on, off = frames[np.roll(ends, 1)] - 0.49 * step, frames[ends] + 0.49 * step
+    return np.concatenate([on[:1] - step, np.column_stack([on, off]).ravel()])
+
+
+def key_tracked(armature: Any, curves: Any, frames: Floats, ends: Bools, step: float) -> None:
+    """Key when any armature's motion is known, among the curves of a new action."""
     properties(armature).step_frames = step
     _add_factor(armature, TRACKED)
-    # A sample stands for half a step on either side. The margin stays under that, so a gap is never closed.
-    on, off = frames[firsts] - 0.49 * step, frames[lasts] + 0.49 * step
-    switches = np.concatenate([on[:1] - step, np.column_stack([on, off]).ravel()])
-    write_keys(curves, f'["{TRACKED}"]', switches, np.arange(len(switches)) % 2.0, CONSTANT, "Tracked")
-    action = armature.animation_data.action  # those keys must not lengthen it for exporters and strips
+    switches = tracked_switches(frames, ends, step)
+    write_keys(curves, TRACKED_PATH, switches, np.arange(len(switches)) % 2.0, CONSTANT, "Tracked")
+    action = curves[0].id_data  # those keys must not lengthen it for exporters and strips
     action.use_frame_range, action.frame_range = True, (frames[0], frames[-1])
 
 
 def key_contacts(armature: Any, curves: Any, frames: Floats, contacts: Floats | None) -> None:
-    """Replace any armature's contact curves. Keys are 0 or 1, and only at changes, to be easy to correct."""
-    for column, name in enumerate(CONTACT_PROPERTIES):
-        if old := curves.find(f'["{name}"]'):
-            curves.remove(old)
-        if contacts is None:
-            armature.pop(name, None)
-            continue
-        planted = (contacts[:, column] > 0.5).astype(float)
+    """As `key_tracked`, for its contacts. Keys are 0 or 1, and only at changes, to be easy to correct."""
+    for column, name in enumerate(CONTACT_PROPERTIES) if contacts is not None else ():
+        planted = (np.asarray(contacts)[:, column] > 0.5).astype(float)
         changes = np.diff(planted, prepend=-1) != 0
         armature[name] = False
-        write_keys(curves, f'["{name}"]', frames[changes], planted[changes], CONSTANT, "Contacts")
+        write_keys(curves, CONTACT_PATHS[column], frames[changes], planted[changes], CONSTANT, "Contacts")
+
+
+def has_contacts(armature: Any) -> bool:
+    """The properties outlast the action that keyed them, so only keys count."""
+    return any(not layer.paths.isdisjoint(CONTACT_PATHS) for layer in layers_of(armature))
 
 
 def read_contacts(armature: Any, frames: Floats) -> Floats | None:
     """[T, 4] any armature's contacts; None if it has none."""
-    return property_values(armature, CONTACT_PROPERTIES, frames)
+    if not has_contacts(armature):
+        return None
+    values = channel_values(armature, CONTACT_PATHS, frames)
+    return np.hstack([values[path] for path in CONTACT_PATHS])
 
 
 def _add_factor(armature: Any, name: str) -> None:
@@ -189,7 +195,7 @@ def read_track(armature: Any, placement: Placement) -> Track | None:
     """The person as they are now animated, in the capture's world; None if they are never tracked."""
     if armature.mode == "EDIT":
         armature.update_from_editmode()
-    rest = _rest_matrices(armature)
+    rest = rest_matrices(armature)
     frames = tracked_frames(armature)
     if not len(frames):
         return None
@@ -212,26 +218,32 @@ def read_track(armature: Any, placement: Placement) -> Track | None:
 
 def tracked_frames(armature: Any) -> Floats:
     """The frames at which any armature's motion is known."""
-    frames = _sample_frames(armature)
+    layers = layers_of(armature)
     # A character's other actions do not key `tracked`, and leave it at whatever it last was.
-    says = properties(armature).role or any(c.data_path == f'["{TRACKED}"]' for c in fcurves_of(armature))
-    tracked = property_values(armature, [TRACKED], frames) if says and len(frames) else None
-    return frames if tracked is None else frames[tracked[:, 0] > 0.5]
+    if not (motion := [layer for layer in layers if TRACKED_PATH in layer.paths]):
+        return _sample_frames(layers, 1.0)
+    frames = _sample_frames(motion, properties(armature).step_frames * motion[0].scale)
+    return frames[channel_values(armature, [TRACKED_PATH], frames)[TRACKED_PATH][:, 0] > 0.5]
 
 
-def _sample_frames(armature: Any) -> Floats:
-    """The frames that hold keys, with the usual step filled in where keys are sparser than that."""
-    keyed = np.zeros(0, np.float32)
-    for curve in fcurves_of(armature):
-        if not curve.data_path.startswith("[") and not np.array_equal(own := read_keys(curve)[:, 0], keyed):
-            keyed = np.union1d(keyed, own)
-    tracks = getattr(armature.animation_data, "nla_tracks", ())
-    strips = [strip for track in tracks if not track.mute for strip in track.strips]
-    frames = np.union1d(keyed, [end for strip in strips for end in (strip.frame_start, strip.frame_end)])
+def _sample_frames(layers: list[Layer], step: float) -> Floats:
+    """The frames of the densest curve, then those of others and the usual step wherever that is sparser."""
+    curves = [
+        (layer, curve) for layer in layers for curve in layer.curves if not curve.data_path.startswith("[")
+    ]
+    keyed = sorted((layer.key_frames(curve) for layer, curve in curves), key=len, reverse=True)
+    frames = np.zeros(0)
+    strips = [layer for layer in layers if layer.track and not is_correction(layer.holder.action)]
+    for own in (*keyed, *(np.array(layer.extent) for layer in strips)):
+        if not np.array_equal(own, frames):
+            around = np.concatenate([[-np.inf], frames, [np.inf]])
+            after = np.searchsorted(around, own)
+            frames = np.union1d(
+                frames, own[np.minimum(around[after] - own, own - around[after - 1]) > 0.75 * step]
+            )
     frames = frames[np.diff(frames, prepend=-np.inf) > SAME_FRAME]
-    step = properties(armature).step_frames
     fills = [
         np.linspace(frames[at], frames[at + 1], round((frames[at + 1] - frames[at]) / step) + 1)[1:-1]
         for at in np.flatnonzero(np.diff(frames) > GAP_STEPS * step)
     ]
-    return np.sort(np.concatenate([frames, *fills]))
+    return snapped(np.sort(np.concatenate([frames, *fills])))

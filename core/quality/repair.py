@@ -26,24 +26,24 @@ def trim(take: Take, person: int, start: float = -np.inf, end: float = np.inf) -
         raise InputError(
             f"Person {person}", "would have no frame left", "Choose another frame, or delete them"
         )
-    take = _handed(_handed(take, {person: -1}, end=start), {person: -1}, start=end + track.step_s / 2)
+    take = hand_over(hand_over(take, {person: -1}, end=start), {person: -1}, start=end + track.step_s / 2)
     return _with_tracks(take, [person], [track[kept]])
 
 
 def delete(take: Take, person: int) -> Take:
-    return _with_tracks(_handed(take, {person: -1}), [_track(take, person).person], [])
+    return _with_tracks(hand_over(take, {person: -1}), [_track(take, person).person], [])
 
 
-def split(take: Take, person: int, time: float) -> Take:
-    """Make the person's motion from `time` on a new person's, whose id is the next free one."""
+def split(take: Take, person: int, time: float, new: int | None = None) -> Take:
+    """Make the person's motion from `time` on a new person's, whose id is `new` or else the next free one."""
     track = _track(take, person)
-    later, new = _from(track.time, time), take.tracks[-1].person + 1
+    later, new = _from(track.time, time), take.tracks[-1].person + 1 if new is None else new
     if later.all() or not later.any():
         raise InputError(
             f"Person {person}", "is not tracked on both sides of this frame", "Go to another frame"
         )
     parts = [track[~later], replace(track[later], person=new)]
-    return _with_tracks(_handed(take, {person: new}, time), [person], parts)
+    return _with_tracks(hand_over(take, {person: new}, time), [person], parts)
 
 
 def merge(take: Take, person: int, other: int) -> Take:
@@ -75,7 +75,7 @@ def swap(take: Take, person: int, other: int, time: float) -> Take:
         _joined(take, own, [own[~_from(own.time, time)], theirs[_from(theirs.time, time)]])
         for own, theirs in (pair, pair[::-1])
     ]
-    return _with_tracks(_handed(take, {person: other, other: person}, time), [person, other], tracks)
+    return _with_tracks(hand_over(take, {person: other, other: person}, time), [person, other], tracks)
 
 
 def fill_gap(take: Take, person: int, time: float) -> Take:
@@ -111,7 +111,7 @@ def _from(times: Floats, time: float) -> Bools:
     return times >= time - SAME_TIME_S
 
 
-def _handed(take: Take, heirs: dict[int, int], start: float = -np.inf, end: float = np.inf) -> Take:
+def hand_over(take: Take, heirs: dict[int, int], start: float = -np.inf, end: float = np.inf) -> Take:
     """Hand each person's detections, from `start` until just before `end`, to their heir."""
     owners = []
     for view, ids in zip(take.views, take.owners, strict=False):

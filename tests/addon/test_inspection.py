@@ -8,7 +8,7 @@ from pytest import approx
 import lamp_mocap
 from lamp_mocap.addon import studies
 from lamp_mocap.addon.inspect.inspect_settings import ranking, shown, study
-from lamp_mocap.addon.scene import build_take, read_take, write_track
+from lamp_mocap.addon.scene import build_take, read_take
 from lamp_mocap.addon.takes.lookup import PERSON, active_person, active_take, members, placement_of
 from lamp_mocap.core.formats.result import write_result
 from support.planted import observed_take, plant
@@ -93,7 +93,7 @@ def test_the_analysis_follows_changes_to_the_take(planted, take):
     other = build_take(moved(planted.take, (0.02, 0, 0)))
     operators.compare_takes(other=take.name)
     assert world_error(other) == approx(20, abs=0.1)
-    write_track(other, planted.take.tracks[0])
+    members(other, PERSON)[0].location.x -= 0.02
     assert world_error(other) == approx(10, abs=0.1)
     for armature in members(other, PERSON).values():
         bpy.data.objects.remove(armature)

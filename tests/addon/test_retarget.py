@@ -4,10 +4,11 @@ import bpy
 import numpy as np
 import pytest
 
+from lamp_mocap.addon.animation.editing import editing
 from lamp_mocap.addon.animation.keys import fcurves_of, write_keys
 from lamp_mocap.addon.characters.character import character_of, read_figure, skinned_meshes
-from lamp_mocap.addon.characters.character_keys import key_figure
 from lamp_mocap.addon.characters.mappings import mapping_fields, stored_mapping
+from lamp_mocap.addon.cleanup.performers import Performer
 from lamp_mocap.addon.retarget import retarget_track
 from lamp_mocap.addon.scene import build_take
 from lamp_mocap.addon.takes.placement import Placement
@@ -27,6 +28,12 @@ TRACK, FRAMES = TAKE.tracks[0], np.arange(1.0, 121)
 
 def shown_joints(armature, frames=FRAMES):
     return heads(armature, list(character_of(armature).joint_bones.values()), frames)
+
+
+def key_figure(rig, figure, placement):
+    performer = Performer(rig.armature, read_figure(rig, placement), rig.joint_bones, rig)
+    with editing(rig.armature, "Edit", kept_as="Edited") as edit:
+        assert performer.key(edit, figure, placement) == []
 
 
 def limb_errors_deg(joints, source):
@@ -166,7 +173,7 @@ def test_a_character_sized_by_its_roots_pose_keeps_its_size_and_gaps_stay_gaps()
     assert len(read_figure(character_of(armature), PLACEMENT)) == 1
 
 
-def test_a_rigify_action_made_with_ik_is_read_as_shown_and_rekeyed_as_fk():
+def test_a_rigify_action_made_with_ik_is_read_as_shown_and_edited_through_its_ik_controls():
     armature = character("rigify")
     for name, move in (("torso", (0, 0, -0.2)), ("foot_ik.L", (0, -0.2, 0.1))):
         for frame, location in ((1, (0, 0, -0.05)), (10, move)):
@@ -177,3 +184,4 @@ def test_a_rigify_action_made_with_ik_is_read_as_shown_and_rekeyed_as_fk():
     assert abs(figure.joints - before)[:, [4, 7, 20]].max() < 1e-4 and np.ptp(before[:, 7, 1]) > 0.19
     key_figure(rig, figure.reposed(figure.turns, figure.joints[:, 0] + (0, 0, 0.1)), PLACEMENT)
     assert abs(shown_joints(armature, FRAMES[:10]) - before - (0, 0, 0.1))[:, [7, 8, 10, 20]].max() < 2e-3
+    assert not [curve for curve in fcurves_of(armature) if "_fk" in curve.data_path.lower()]

@@ -6,14 +6,17 @@ import pytest
 
 from lamp_mocap.addon.animation import keys
 from lamp_mocap.addon.animation.poses import playing
-from lamp_mocap.addon.scene import build_take, read_take, remove_person, write_track
-from lamp_mocap.addon.takes.lookup import BODY, FLOOR, PERSON, active_take, members, placement_of, remove_take
+from lamp_mocap.addon.scene import build_take, read_take
+from lamp_mocap.addon.takes.lookup import BODY, FLOOR, PERSON, active_take, members, placement_of
 from lamp_mocap.addon.takes.placement import set_frame_rate
+from lamp_mocap.addon.takes.removal import remove_person, remove_take
+from lamp_mocap.addon.takes.repair import repair_people
 from lamp_mocap.core.body.dress import dress, posed_vertices
 from lamp_mocap.core.body.model import default_body
 from lamp_mocap.core.body.skeleton import JOINT_NAMES
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rotvec_from_matrix
+from lamp_mocap.core.quality.repair import split
 from support.takes import moved, walking_take
 
 
@@ -151,16 +154,6 @@ def test_reading_back_sees_edits(edit):
     assert abs(track.joints - take.tracks[0].joints).max() > 1e-3
 
 
-@pytest.mark.parametrize("edit", [_move_object, _move_root, _push_down])
-def test_writing_what_was_read_changes_nothing(edit):
-    collection = build_take(walking_take())
-    armature = members(collection, PERSON)[0]
-    edit(armature)
-    track = read_take(collection).tracks[0]
-    assert write_track(collection, track) == armature
-    assert abs(played_joints(collection, 0, track.time) - track.joints).max() < 1e-4
-
-
 def test_takes_survive_renaming_and_deleting():
     first, second = build_take(walking_take(people=2, rig="stereo")), build_take(walking_take())
     assert active_take(bpy.context) == second
@@ -179,7 +172,7 @@ def test_takes_survive_renaming_and_deleting():
 def test_removing_leaves_only_what_the_user_added(scene):
     collection = build_take(walking_take(people=2, rig="aria-gen2"))
     collection.objects.link(bpy.data.objects.new("Prop", None))
-    remove_person(collection, 0)
+    remove_person(collection, members(collection, PERSON)[0])
     assert list(members(collection, BODY)) == [1]
     remove_take(collection)
     assert [obj.name for obj in scene.objects] == ["Prop"]
@@ -212,9 +205,12 @@ def test_matching_a_new_frame_rate_puts_keys_on_whole_frames(scene):
     assert np.allclose(scene.camera.matrix_world.translation, camera_position, atol=1e-4)
 
 
-def test_a_person_can_be_added_to_a_hidden_take():
+def test_a_hidden_take_is_read_and_split(scene):
     take = walking_take()
     collection = build_take(take)
-    collection.hide_viewport = True
-    write_track(collection, replace(take.tracks[0], person=5))
-    assert [track.person for track in read_take(collection).tracks] == [0, 5]
+    _push_down(armature := members(collection, PERSON)[0])
+    bpy.context.view_layer.update()
+    collection.hide_viewport = armature.hide_viewport = True
+    repair_people(collection, [armature], lambda take, ids, free: split(take, ids[0], 1.0, free), "Split")
+    joints = np.concatenate([track.joints for track in read_take(collection).tracks])
+    assert abs(joints - take.tracks[0].joints - (1, 0, 0)).max() < 1e-4 and armature.hide_viewport
