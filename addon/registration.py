@@ -14,11 +14,11 @@ import bpy
 PACKAGE = __name__.removesuffix(".addon.registration")
 ROOT = Path(__file__).parents[1]
 MODULES = {
-    "addon": ("jobs", "labels", "preferences", "settings", "studies"),
+    "addon": ("jobs", "labels", "paths", "preferences", "settings", "studies"),
     "addon.takes": ("lookup",),
     "addon.characters": ("mappings",),
     "addon.cleanup": ("flag_list", "tint"),
-    "addon.inspect": ("inspect_settings", "overlays"),
+    "addon.inspect": ("findings", "inspect_settings", "overlays"),
     "addon.synth": ("synth_settings",),
     "operators": (
         *("cleanup", "export", "flags", "import_motion", "inspection", "repair", "resolving", "retarget"),

@@ -1,11 +1,12 @@
 """Finding a take's worst moments, and measuring it against truth."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
-from bpy.types import Context
+from bpy.types import Context, Event
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..addon import studies
@@ -13,8 +14,10 @@ from ..addon.inspect.inspect_settings import redraw, shown, study
 from ..addon.settings import user_path
 from ..addon.takes.lookup import CAMERA, active_take, members, takes_in
 from ..core.errors import InputError
-from .base import FileJobOperator, JobOperator, TakeOperator
+from .base import FileJobOperator, JobOperator, Status, TakeOperator
 
+# A truth's name, a function that gives its `Positions` without Blender, its offset, and `within_m`.
+TruthSource: TypeAlias = tuple[str, Callable[[], Any], float | None, float]
 _take_items: list[tuple[str, str, str]] = []  # Blender does not keep these strings itself
 
 
@@ -56,14 +59,69 @@ class LAMP_MOCAP_OT_diagnose(TakeOperator):
     bl_label = "Find Worst Moments"
 
     def run(self, context: Context) -> None:
-        take = self.take(context)
-        studies.forget(take)
-        studies.inspection_of(take)
-        study(take).is_wanted = True
+        studies.inspection_of(self.take(context))
+        study(self.take(context)).is_wanted = True
         studies.list_findings(context)
 
+    def invoke(self, context: Context, event: Event) -> Status:
+        study(self.take(context)).is_wanted = True
+        studies.touch()
+        studies.ask("findings")
+        redraw()
+        return {"FINISHED"}
 
-class LAMP_MOCAP_OT_load_truth(TakeOperator, ImportHelper):
+
+class TruthLoader(TakeOperator):
+    """From a button, the truth is read and fitted in a thread. From a script, this waits for that."""
+
+    bl_options = {"UNDO"}
+
+    def source(self, context: Context) -> TruthSource:
+        raise NotImplementedError
+
+    def start(self, context: Context) -> None:
+        from ..addon.animation.editing import require_saved
+        from ..addon.inspect.inspection import fitted_truth
+        from ..addon.scene import read_take
+
+        require_saved(collection := self.take(context), overrides=False)
+        self._name, read, offset_s, self._within_m = self.source(context)
+        take, within_m, self._take = read_take(collection), self._within_m, collection.session_uid
+        self._truth = studies.in_thread(lambda: fitted_truth(take, read(), offset_s, within_m))
+
+    def finish(self, context: Context) -> None:
+        from ..addon.inspect.inspection import keep_truth
+
+        for take in takes_in(context.scene):
+            if take.session_uid == self._take:
+                keep_truth(take, self._name, self._within_m, *self._truth.result())
+        redraw()
+
+    def run(self, context: Context) -> None:
+        self.start(context)
+        self.finish(context)
+        studies.list_findings(context)
+
+    def run_in_background(self, context: Any) -> Status:
+        self.start(context)
+        context.workspace.status_text_set(f"{self.bl_label}: reading {self._name}. Esc cancels")
+        self._timer = context.window_manager.event_timer_add(0.1, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Context, event: Event) -> Status:
+        if event.type != "ESC" and not (event.type == "TIMER" and self._truth.done()):
+            return {"PASS_THROUGH"}
+        self.cancel(context)
+        return {"CANCELLED"} if event.type == "ESC" else self.attempt(lambda: self.finish(context))
+
+    def cancel(self, context: Any) -> None:
+        if hasattr(self, "_timer"):  # Blender also calls this when the file browser is closed
+            context.window_manager.event_timer_remove(self._timer)
+            context.workspace.status_text_set(None)
+
+
+class LAMP_MOCAP_OT_load_truth(TruthLoader, ImportHelper):
     """Measure the take against a truth file, or against another run or method"""
 
     bl_idname = "lamp_mocap.load_truth"
@@ -82,19 +140,26 @@ class LAMP_MOCAP_OT_load_truth(TakeOperator, ImportHelper):
         ),
     }
 
-    def run(self: Any, context: Any) -> None:
-        from ..addon.inspect.inspection import set_truth
+    def invoke(self: Any, context: Any, event: Event) -> Status:
+        self._is_from_browser = True
+        return ImportHelper.invoke(self, context, event)
+
+    def execute(self, context: Context) -> Status:
+        if getattr(self, "_is_from_browser", False):
+            return self.attempt(lambda: self.run_in_background(context))
+        return super().execute(context)
+
+    def source(self: Any, context: Context) -> TruthSource:
         from ..core.formats.truth import read_positions
 
         try:
             offset = float(self.offset.replace(",", ".")) if self.offset else None if self.align_clocks else 0
         except ValueError as error:
             raise InputError("Offset", f"{self.offset!r} is not a number", "Give it in seconds") from error
-        set_truth(self.take(context), read_positions(_path(self)), _path(self).name, offset, self.within)
-        studies.list_findings(context)
+        return _path(self).name, partial(read_positions, _path(self)), offset, self.within
 
 
-class LAMP_MOCAP_OT_compare_takes(TakeOperator):
+class LAMP_MOCAP_OT_compare_takes(TruthLoader):
     """Measure the take against another take in the scene, as that one is now animated"""
 
     bl_idname = "lamp_mocap.compare_takes"
@@ -105,14 +170,16 @@ class LAMP_MOCAP_OT_compare_takes(TakeOperator):
     def poll(cls, context: Any) -> bool:
         return cls.requires(len(takes_in(context.scene)) > 1, "The scene has no second take")
 
-    def run(self: Any, context: Any) -> None:
-        from ..addon.inspect.inspection import set_truth
+    def invoke(self, context: Context, event: Event) -> Status:
+        return self.attempt(lambda: self.run_in_background(context))
+
+    def source(self: Any, context: Any) -> TruthSource:
         from ..addon.scene import read_take
+        from ..core.analysis.matching import WITHIN_M
         from ..core.analysis.positions import Positions
 
         other = next(take for take in takes_in(context.scene) if take.name == self.other)
-        set_truth(self.take(context), Positions.of(read_take(other)), other.name)
-        studies.list_findings(context)
+        return other.name, partial(Positions.of, read_take(other)), None, WITHIN_M
 
 
 class LAMP_MOCAP_OT_remove_truth(TruthOperator):
@@ -122,6 +189,9 @@ class LAMP_MOCAP_OT_remove_truth(TruthOperator):
     bl_label = "Remove Truth"
 
     def run(self, context: Context) -> None:
+        from ..addon.animation.editing import require_saved
+
+        require_saved(self.take(context), overrides=False)
         kept = study(self.take(context))
         kept.truth, kept.truth_revision, kept.truth_name = b"", "", ""
         redraw()
@@ -132,10 +202,15 @@ class MetricsWriter(TruthOperator, ExportHelper):
     output = ""  # the argument of `write_outputs` that takes the path
 
     def run(self, context: Context) -> None:
-        from ..addon.inspect.inspection import as_run
-        from ..core.analysis.runs import write_outputs
+        from ..core.analysis.runs import Run, write_outputs
 
-        write_outputs([as_run(self.take(context))], **{self.output: _path(self)})
+        take = self.take(context)
+        inspection = studies.inspection_of(take)
+        if inspection.evaluation is None:
+            raise InputError(
+                take.name, "cannot be measured", studies.analyzed(take).problem.removesuffix(".")
+            )
+        write_outputs([Run(take.name, inspection.evaluation, inspection.take)], **{self.output: _path(self)})
         self.report({"INFO"}, f"Wrote {_path(self)}")
 
 

@@ -50,6 +50,9 @@ class LAMP_MOCAP_OT_include(TakeOperator):
     __annotations__ = {"index": IntProperty(min=0)}
 
     def run(self: Any, context: Context) -> None:
+        from ..addon.animation.editing import require_saved
+
+        require_saved(self.take(context), overrides=False)
         study(self.take(context)).exclusions.remove(self.index)
 
 
@@ -74,7 +77,7 @@ class LAMP_MOCAP_OT_solve_again(CameraJobOperator):
 
         original = next((take for take in takes_in(context.scene) if take.session_uid == self.original), None)
         build_beside(original, read_result(folder / "after.npz"))
-        studies.list_findings(context)
+        studies.ask("findings")
 
 
 CLASSES = (LAMP_MOCAP_OT_exclude, LAMP_MOCAP_OT_include, LAMP_MOCAP_OT_solve_again)

@@ -73,8 +73,6 @@ def test_cores_packages_import_in_order():
 def test_no_files_import_each_other():
     graph = TopologicalSorter()
     for file, name in (entry for layer in MAY_IMPORT for entry in imports_of(layer)):
-        if file == "addon/inspect/inspection.py":  # a known cycle, with inspect_settings.py and studies.py
-            continue
         if name.startswith("lamp_mocap."):
             path = "/".join(name.split(".")[1:])
             graph.add(file, f"{path}.py", f"{path.rpartition('/')[0]}.py")

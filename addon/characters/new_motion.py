@@ -86,7 +86,7 @@ def _other_paths(layer: Layer, taken: set[str], carrying: set[str]) -> set[str]:
 
 
 def _put_aside(armature: Any, layer: Layer, switches: Collection[str], rest: set[str]) -> None:
-    """Keep the layer's action in the file. If some of it is to go on playing, the layer gets a copy of that."""
+    """Keep the layer's action in the file. The layer gets a copy of the `rest`, which goes on playing."""
     action, curves = layer.holder.action, curves_in(layer.holder)
     if layer.replaces and curves and not is_shared(action):
         # Or going back to this action would leave the switches as the new one sets them.

@@ -19,7 +19,6 @@ from mathutils import Vector
 
 from ...core.quality.settings import THRESHOLD_HELP, Thresholds
 from ..takes.lookup import (
-    OVERRIDABLE,
     PERSON,
     Properties,
     active_take,
@@ -82,7 +81,6 @@ class FlagList(bpy.types.PropertyGroup):
             name="Floor",
             description="Plane that this character stands on. Without one, the level is found from its feet",
             type=Object,
-            override=OVERRIDABLE,
         ),
         "status": StringProperty(),
         "figures": StringProperty(),  # of the last clean-up: a line each, with label, before and after
@@ -95,6 +93,7 @@ def _is_ground(settings: Any, obj: Any) -> bool:
 
 class FlagSettings(bpy.types.PropertyGroup):
     __annotations__ = {
+        "borrowed": CollectionProperty(type=FlagList),  # see `flags_in`
         "ground": PointerProperty(
             name="Ground",
             description="Mesh that people stand on, such as stairs or terrain. The floor applies around it",
@@ -122,7 +121,22 @@ class FlagSettings(bpy.types.PropertyGroup):
 
 
 def flags_in(subject: Any) -> Properties:
+    """A subject from another file cannot save its own, so the scene keeps them once it has been checked."""
+    if subject.library or subject.override_library:
+        return flag_settings(bpy.context.scene).borrowed.get(_key(subject), subject.lamp_mocap_flags)
     return subject.lamp_mocap_flags
+
+
+def flags_to_change(scene: Scene, subject: Any) -> Properties:
+    borrowed = flag_settings(scene).borrowed
+    if (subject.library or subject.override_library) and _key(subject) not in borrowed:
+        flags = borrowed.add()
+        flags.name, flags.floor = _key(subject), subject.lamp_mocap_flags.floor
+    return flags_in(subject)
+
+
+def _key(subject: Any) -> str:
+    return f"{subject.id_type} {subject.name_full}"
 
 
 def flag_settings(scene: Any) -> Properties:
@@ -181,7 +195,7 @@ def write_markers(scene: Scene, subject: Subject, names: Sequence[str]) -> None:
 
 def clear_flags(scene: Scene, subject: Subject) -> None:
     """Empty the subject's list, and take its markers off the timeline."""
-    flags = flags_in(subject)
+    flags = flags_to_change(scene, subject)
     flags.entries.clear()
     write_markers(scene, subject, [])
     flags.token = flags.status = flags.figures = ""
@@ -205,7 +219,7 @@ def register() -> None:
     setattr(TimelineMarker, "lamp_mocap_owner", StringProperty())
     setattr(Scene, "lamp_mocap_flag_settings", PointerProperty(type=FlagSettings))
     for owner in (Collection, Object):
-        setattr(owner, "lamp_mocap_flags", PointerProperty(type=FlagList, override=OVERRIDABLE))
+        setattr(owner, "lamp_mocap_flags", PointerProperty(type=FlagList))
 
 
 def unregister() -> None:

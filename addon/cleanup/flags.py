@@ -9,7 +9,15 @@ from ...core.body.skeleton import ANKLES, BALLS, JOINT_NAMES
 from ...core.errors import InputError
 from ...core.quality.flags import FEET, Flag, inspect
 from ...core.take import Track
-from .flag_list import Subject, clear_flags, flag_settings, flags_in, thresholds_of, write_markers
+from .flag_list import (
+    Subject,
+    clear_flags,
+    flag_settings,
+    flags_in,
+    flags_to_change,
+    thresholds_of,
+    write_markers,
+)
 from .performers import Stage, read_stage
 
 # Markers have little room.
@@ -49,7 +57,7 @@ def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) 
     listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
     bones = {performer.figure.person: performer.bones for performer in stage.performers}
     figures = {figure.person: figure for figure in stage.figures}
-    flags, names = flags_in(subject), []
+    flags, names = flags_to_change(scene, subject), []
     flags.entries.clear()
     for flag in sorted(listed, key=lambda flag: flag.peak_time):
         item = flags.entries.add()

@@ -57,12 +57,6 @@ def _switch(name: str, description: str, default: bool = False) -> Any:
     return BoolProperty(name=name, description=description, default=default, update=redraw)
 
 
-def _jump(_: Any, context: Context) -> None:
-    from .inspection import jump_to_finding
-
-    jump_to_finding(context)
-
-
 class Shown(bpy.types.PropertyGroup):
     __annotations__ = {
         "rays": _switch("Rays", "Draw each camera's rays. Rejected ones are red, with a cross"),
@@ -140,20 +134,10 @@ class Study(bpy.types.PropertyGroup):
     }
 
 
-class Ranking(bpy.types.PropertyGroup):
-    """The rows of the list of findings. It is not saved: findings are worked out from the take."""
-
-    __annotations__ = {
-        "rows": CollectionProperty(type=bpy.types.PropertyGroup),
-        "chosen": IntProperty(name="Finding", description="Jump to it", default=-1, update=_jump),
-    }
-
-
-CLASSES = (Shown, Exclusion, Study, Ranking)
+CLASSES = (Shown, Exclusion, Study)
 _POINTERS = (
     (Scene, "lamp_mocap_shown", Shown),
     (Collection, "lamp_mocap_study", Study),
-    (bpy.types.WindowManager, "lamp_mocap_ranking", Ranking),
 )
 
 

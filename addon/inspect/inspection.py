@@ -1,33 +1,27 @@
-"""Inspecting a take in the scene: its truth and its findings."""
+"""Inspecting a take in the scene: reading it, and keeping its truth."""
 
 import io
 import uuid
 from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import bpy
 import numpy as np
-from bpy.types import Collection, Context, Scene
+from bpy.types import Collection, Scene
 
-from ...core.analysis.diagnosis import Finding
 from ...core.analysis.inspection import Inspection
 from ...core.analysis.matching import WITHIN_M, compare
 from ...core.analysis.metrics import METRICS, figure
 from ...core.analysis.positions import Positions
-from ...core.analysis.runs import Run
 from ...core.errors import InputError
 from ...core.formats.result import write_result
 from ...core.formats.truth import positions_arrays, positions_from_arrays
+from ...core.take import Take
 from ..scene import read_take
-from ..studies import analyzed, forget
-from ..takes.armatures import leave_edit_modes
-from ..takes.lookup import CAMERA, PERSON, active_take, members, placement_of
-from .inspect_settings import ALL_CAMERAS, ranking, shown, study
-
-# After a jump the viewport stands this far from the person, and reaches about this far above and below them.
-FRAMING_M, HALF_VIEW_M = 4.5, 1.8
-SLACK_S = 0.5  # a finding's range is solved again with this much on either side
+from ..takes.lookup import placement_of
+from .inspect_settings import shown, study
 
 
 def _metric_rows(inspection: Inspection) -> list[tuple[str, str]]:
@@ -47,18 +41,60 @@ PARTS: dict[str, Callable[[Inspection], Any]] = {
 }
 
 
-def inspect(collection: Collection) -> tuple[Inspection, str]:
-    """The take as it now is, and why its truth no longer fits it, if that is so."""
-    take, kept = read_take(collection), study(collection)
-    if not kept.truth_revision:
-        return Inspection(take), ""
-    with np.load(io.BytesIO(kept.truth), allow_pickle=False) as arrays:
-        stored = dict(arrays)
-    try:
-        truth = positions_from_arrays(stored, Path(kept.truth_name))
-        return Inspection(take, compare(Positions.of(take), truth, None, 0, kept.within)), ""
-    except InputError as error:
-        return Inspection(take), str(error)
+@dataclass(frozen=True)
+class Reading:
+    """A take and its truth as the scene had them. What is done with it needs no Blender."""
+
+    take: Take
+    truth: bytes  # a truth file, on the take's clock; empty if there is none
+    truth_name: str
+    within_m: float
+
+    @classmethod
+    def of(cls, collection: Collection) -> "Reading":
+        kept = study(collection)
+        return cls(
+            read_take(collection), kept.truth if kept.truth_revision else b"", kept.truth_name, kept.within
+        )
+
+    def moves_as(self, other: "Reading") -> bool:
+        """Whether the people and the floor are the same in both."""
+
+        def parts(take: Take) -> list[Any]:
+            motions = ((t.time, t.pose_rotvecs, t.pelvis, t.rest_points, t.contacts) for t in take.tracks)
+            return [take.floor_height, *chain(*motions)]
+
+        own, others = parts(self.take), parts(other.take)
+        return len(own) == len(others) and all(map(np.array_equal, own, others))
+
+    def inspect(self) -> tuple[Inspection, str]:
+        """Also gives why the truth no longer fits the take, if that is so."""
+        if not self.truth:
+            return Inspection(self.take), ""
+        with np.load(io.BytesIO(self.truth), allow_pickle=False) as arrays:
+            stored = dict(arrays)
+        try:
+            truth = positions_from_arrays(stored, Path(self.truth_name))
+            return Inspection(self.take, compare(Positions.of(self.take), truth, None, 0, self.within_m)), ""
+        except InputError as error:
+            return Inspection(self.take), str(error)
+
+
+def fitted_truth(
+    take: Take, truth: Positions, offset_s: float | None, within_m: float
+) -> tuple[bytes, float]:
+    """The truth as a file on the take's clock, and the seconds that were added. One that does not fit is
+    refused."""
+    comparison, archive = compare(Positions.of(take), truth, None, offset_s, within_m), io.BytesIO()
+    np.savez(archive, **positions_arrays(comparison.truth))
+    return archive.getvalue(), comparison.offset_s
+
+
+def keep_truth(collection: Collection, name: str, within_m: float, truth: bytes, offset_s: float) -> None:
+    kept = study(collection)
+    kept.truth, kept.truth_revision, kept.truth_name = truth, uuid.uuid4().hex, name
+    kept.truth_note = f"Added {offset_s:.3f} s to its clock." if offset_s else ""
+    kept.within, kept.is_wanted = within_m, True
 
 
 def set_truth(
@@ -68,75 +104,7 @@ def set_truth(
     offset_s: float | None = None,
     within_m: float = WITHIN_M,
 ) -> None:
-    """Keep `truth` with a take, on its clock. Truth that does not fit the take is refused."""
-    comparison = compare(Positions.of(read_take(collection)), truth, None, offset_s, within_m)
-    archive = io.BytesIO()
-    np.savez(archive, **positions_arrays(comparison.truth))
-    kept = study(collection)
-    kept.truth, kept.truth_revision, kept.truth_name = archive.getvalue(), uuid.uuid4().hex, name
-    kept.truth_note = f"Added {comparison.offset_s:.3f} s to its clock." if comparison.offset_s else ""
-    kept.within, kept.is_wanted = within_m, True
-
-
-def as_run(collection: Collection) -> Run:
-    """The take as it is this instant, measured against its truth."""
-    forget(collection)
-    analysis = analyzed(collection)
-    if analysis.inspection is None or analysis.inspection.evaluation is None:
-        raise InputError(collection.name, "cannot be measured", analysis.problem.removesuffix("."))
-    return Run(collection.name, analysis.inspection.evaluation, analysis.inspection.take)
-
-
-def jump_to_finding(context: Context) -> None:
-    """Go to the chosen finding: its worst frame, its person, its camera, and its range for solving again."""
-    take, chosen, scene = active_take(context), ranking(context).chosen, context.scene
-    if take is None or scene is None or chosen < 0:
-        return
-    analysis, placement, kept = analyzed(take, "findings"), placement_of(take), study(take)
-    if analysis.inspection is None or chosen >= len(analysis.inspection.findings):
-        return
-    finding: Finding = analysis.inspection.findings[chosen]
-    scene.frame_set(round(placement.frame(finding.time)))
-    kept.has_range = not finding.is_of_a_camera
-    first, last = analysis.inspection.take.time_range
-    kept.first_frame = round(placement.frame(min(finding.start, max(first, finding.start - SLACK_S))))
-    kept.last_frame = round(placement.frame(max(finding.end, min(last, finding.end + SLACK_S))))
-    views = analysis.inspection.take.views
-    for index in members(take, CAMERA):
-        if views[index].camera.name == finding.camera and shown(scene).camera != ALL_CAMERAS:
-            shown(scene).camera = str(index)
-    activate(context, take, finding.person)
-    for window in getattr(context.window_manager, "windows", ()):
-        for area in window.screen.areas:
-            if area.type == "VIEW_3D":
-                view = area.spaces.active.region_3d
-                view.view_perspective = "PERSP"
-                # The person stands in the middle of what the camera view leaves free.
-                drop_m = shown(scene).picture * shown(scene).picture_size * HALF_VIEW_M
-                up = np.array(view.view_rotation.to_matrix())[:, 1]
-                view.view_location = placement.to_scene(finding.place - drop_m * up)
-                view.view_distance = FRAMING_M * placement.units_per_m
-            elif area.type == "DOPESHEET_EDITOR" and not bpy.app.background:
-                _scroll_to_playhead(context, window, area)
-
-
-def _scroll_to_playhead(context: Any, window: Any, area: Any) -> None:
-    region = next(region for region in area.regions if region.type == "WINDOW")
-    if not 0 <= region.view2d.view_to_region(context.scene.frame_current, 0, clip=False)[0] < region.width:
-        with context.temp_override(window=window, area=area, region=region):
-            bpy.ops.action.view_frame()
-
-
-def activate(context: Context, take: Collection, person: int | None) -> None:
-    """Select only this person, if they are in the scene."""
-    layer, armature = context.view_layer, None if person is None else members(take, PERSON).get(person)
-    if layer is None or armature is None or armature.name not in layer.objects:
-        return
-    leave_edit_modes()
-    for other in list(layer.objects.selected):
-        other.select_set(False)
-    armature.select_set(True)
-    layer.objects.active = armature
+    keep_truth(collection, name, within_m, *fitted_truth(read_take(collection), truth, offset_s, within_m))
 
 
 def overlay_arguments(scene: Scene, collection: Collection, folder: Path) -> list[str | Path]:

@@ -13,16 +13,19 @@ from ...core.analysis.resolve import MARGIN_S, Exclusion, excerpt, without
 from ...core.errors import InputError
 from ...core.take import Take
 from ...core.tracking.settings import STAGES
-from ..cleanup.flags import check
+from ..animation.editing import require_saved
+from ..cleanup.flags import check_again
 from ..scene import build_take, read_take
 from ..studies import analyzed, inspection_of
 from ..takes.lookup import FLOOR, active_person, members, placement_of
+from .findings import activate
 from .inspect_settings import study
-from .inspection import activate, set_truth
+from .inspection import set_truth
 
 
 def exclude(collection: Collection, camera: str, person: int | None, frames: tuple[int, int] | None) -> None:
     """Add to the list of what is left out, unless it names no detection. `frames` default to the range."""
+    require_saved(collection, overrides=False)
     kept, take, placement = study(collection), inspection_of(collection).take, placement_of(collection)
     whole = [round(placement.frame(time)) for time in take.time_range]
     first, last = frames or ((kept.first_frame, kept.last_frame) if kept.has_range else whole)
@@ -64,10 +67,12 @@ def build_beside(original: Collection | None, solved: Take) -> Collection:
     if not solved.tracks:
         raise InputError(solved.name, "holds nobody", "Exclude less, or widen the range")
     if original is None:
-        check(collection := build_take(solved))
+        check_again(collection := build_take(solved))
         return collection
     before, person = analyzed(original).inspection, active_person(bpy.context)
-    check(collection := build_take(replace(solved, name=f"{original.name} Again"), placement_of(original)))
+    check_again(
+        collection := build_take(replace(solved, name=f"{original.name} Again"), placement_of(original))
+    )
     activate(bpy.context, collection, person)
     if members(original, FLOOR):  # two floors at one height would flicker
         members(collection, FLOOR)[0].display_type = "WIRE"

@@ -63,9 +63,9 @@ def build_armatures(take: Collection, tracks: Sequence[Track], placement: Placem
     assert layer
     armatures, shown = [], layer.layer_collection.collection.objects
     for track in tracks:
-        data = bpy.data.armatures.new(f"Person {track.person}")
+        data = bpy.data.armatures.new(name := f"Person {track.person}")
         data.display_type = "STICK"
-        armatures.append(armature := new_object(take, data.name, data, PERSON, track.person))
+        armatures.append(armature := new_object(take, name, data, PERSON, track.person))
         properties(armature).rest_points = json.dumps(track.rest_points.tolist())
         _add_factor(armature, TRACKED)
         shown.link(armature)  # the take may be hidden, and edit mode needs its armatures in view

@@ -11,7 +11,7 @@ from ...core.files import replacing
 from ...core.take import Take
 from .. import registration
 from ..importing import add_take
-from .lookup import properties, takes_in
+from ..paths import saving_for
 from .placement import set_frame_rate
 
 # Rates that a clock rounded to the millisecond would otherwise just miss.
@@ -47,11 +47,7 @@ def write_blend(take: Take, path: Path, fps: float | None = None) -> None:
 
 def save_blend(path: Path) -> None:
     """Write the open file whole or not at all. Footage is named relative to it, to move along with it."""
-    assert bpy.context.scene
-    for kept in map(properties, takes_in(bpy.context.scene)):
-        if kept.footage_folder and Path(kept.footage_folder).drive == path.resolve().drive:
-            kept.footage_folder = bpy.path.relpath(kept.footage_folder, start=str(path.resolve().parent))
-    with replacing(path) as scratch:
+    with replacing(path) as scratch, saving_for(path):
         try:
             bpy.ops.wm.save_as_mainfile(
                 filepath=str(scratch.absolute()), copy=True, compress=True, relative_remap=False

@@ -7,7 +7,8 @@ import pytest
 
 import lamp_mocap
 from lamp_mocap.addon.cleanup.flag_list import flags_in
-from lamp_mocap.addon.scene import read_take
+from lamp_mocap.addon.scene import build_take, read_take
+from lamp_mocap.addon.settings import user_path
 from lamp_mocap.addon.takes.files import rate_of, write_blend
 from lamp_mocap.addon.takes.lookup import active_take, properties
 from lamp_mocap.core.capture import View
@@ -39,6 +40,23 @@ def test_a_blend_holds_the_whole_take_and_moves_with_its_footage(tmp_path):
         assert np.array_equal(back.views[index].detections.keypoints, view.detections.keypoints)
         assert np.array_equal(back.owners[index], take.owners[index])
     assert all(abs(a.points - b.points).max() < 1e-4 for a, b in zip(back.tracks, take.tracks, strict=True))
+
+
+def test_saving_names_footage_relative_to_the_file(scene, tmp_path):
+    take, footage = walking_take(rig="phone"), tmp_path / "project" / "footage"
+    take = replace(take, views=(View(replace(take.views[0].camera, video=footage / "clip.mp4")),))
+    collection, scene.lamp_mocap.capture = build_take(take), str(footage)
+    for folder in ("shots/a", "other"):
+        (footage.parent / folder).mkdir(parents=True)
+    bpy.ops.wm.save_as_mainfile(filepath=str(footage.parent / "first.blend"), compress=False)
+    bpy.ops.wm.save_as_mainfile(filepath=str(footage.parent / "shots/a/second.blend"), compress=False)
+    bpy.ops.wm.save_as_mainfile(filepath=str(footage.parent / "other/copy.blend"), copy=True, compress=False)
+    assert read_take(collection).views[0].camera.video == footage / "clip.mp4"
+    moved = footage.parent.rename(tmp_path / "moved")
+    for name in ("first.blend", "shots/a/second.blend", "other/copy.blend"):
+        assert str(footage).encode() not in (moved / name).read_bytes()
+        assert open_take(moved / name).views[0].camera.video == moved / "footage" / "clip.mp4"
+        assert user_path(bpy.context.scene.lamp_mocap.capture) == moved / "footage"
 
 
 def test_a_blend_plays_without_the_extension_and_without_scripts(tmp_path):

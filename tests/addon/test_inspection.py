@@ -1,4 +1,5 @@
 import json
+import time
 
 import bpy
 import numpy as np
@@ -7,12 +8,14 @@ from pytest import approx
 
 import lamp_mocap
 from lamp_mocap.addon import studies
+from lamp_mocap.addon.animation.keys import fcurves_of
 from lamp_mocap.addon.inspect.inspect_settings import ranking, shown, study
 from lamp_mocap.addon.scene import build_take, read_take
-from lamp_mocap.addon.takes.lookup import PERSON, active_person, active_take, members, placement_of
+from lamp_mocap.addon.takes.lookup import FLOOR, PERSON, active_person, active_take, members, placement_of
 from lamp_mocap.core.formats.result import write_result
 from support.planted import observed_take, plant
 from support.takes import moved
+from support.user_work import add_layer, add_offset
 
 operators = bpy.ops.lamp_mocap
 
@@ -31,6 +34,11 @@ def take(planted):
 def truth(planted, tmp_path):
     write_result(moved(planted.take, (0.03, 0.04, 0), shift_s=0.4), tmp_path / "truth.npz")
     return str(tmp_path / "truth.npz")
+
+
+def run_timer():
+    while (pause := studies._work()) is not None:
+        time.sleep(pause)
 
 
 def world_error(take):
@@ -83,8 +91,7 @@ def test_it_all_comes_back_when_the_file_is_opened_again(scene, take, truth, tmp
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "study.blend"))
     take = active_take(bpy.context)
     assert shown(bpy.context.scene).rays and studies.ready(take, "rays") is None
-    while studies._work():
-        pass
+    run_timer()
     assert len(studies.ready(take, "rays").parts["rays"]) == rays > 0
     assert world_error(take) == approx(before)
 
@@ -98,6 +105,29 @@ def test_the_analysis_follows_changes_to_the_take(planted, take):
     for armature in members(other, PERSON).values():
         bpy.data.objects.remove(armature)
     assert "holds nobody" in studies.analyzed(other, "findings", "metrics", "rays").problem
+
+
+@pytest.mark.parametrize("edit", ["key", "layer", "target", "floor", "nothing"])
+def test_what_is_drawn_follows_edits_by_hand(take, edit):
+    armature = members(take, PERSON)[0]
+    target = add_offset(armature).target
+    old = studies.analyzed(take, "take")
+    if edit == "key":
+        fcurves_of(armature)[0].keyframe_points[9].co.y += 0.2
+    elif edit == "layer":
+        add_layer(armature)
+    elif edit in ("target", "floor"):
+        (target if edit == "target" else members(take, FLOOR)[0]).location.z += 0.1
+    else:
+        armature.update_tag()
+    bpy.context.view_layer.update()
+    assert studies.ready(take, "take") is old
+    run_timer()
+    new = studies.ready(take, "take")
+    assert (new is old) == (edit == "nothing") and new.touched is None
+    now = read_take(take)
+    assert np.array_equal(new.parts["take"][0], now.tracks[0].points)
+    assert new.inspection.take.floor_height == now.floor_height
 
 
 def test_solving_a_range_again_adds_a_take_beside_the_original(scene, take):
