@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import bpy
 import numpy as np
 from bpy.types import Collection, NlaStrip, Object
 from mathutils import Matrix
@@ -14,6 +15,7 @@ from ..core.body.skeleton import ANKLES, LEGS, PELVIS
 from ..core.errors import InputError
 from ..core.quality.figure import Figure
 from ..core.quality.floor import estimate_floor
+from ..core.retarget.own_ground import own_ground
 from ..core.retarget.slots import ROOT
 from ..core.retarget.transfer import copy_pose, keep_contacts, root_path
 from ..core.take import Track
@@ -26,7 +28,8 @@ from .characters import rigify
 from .characters.character import Character, character_of
 from .characters.character_keys import joint_goals, spare_goals
 from .characters.new_motion import key_switches, start_motion
-from .cleanup.flag_list import flags_in
+from .characters.top_node import lost_root, restore_root
+from .cleanup.flag_list import flags_to_change
 from .takes.armatures import R_ARMATURE_BODY, key_contacts, key_tracked, read_track, span_ends
 from .takes.floor import floor_height
 from .takes.lookup import FLOOR, PERSON, bodies_of, members, placement_of
@@ -52,7 +55,8 @@ def retarget_person(take: Collection, source: Object, armature: Object, travel: 
     for body in bodies_of(take, source):
         if body.visible_get():
             body.hide_set(True)  # the character now stands in the same place
-    flags_in(armature).floor = members(take, FLOOR).get(0)
+    assert bpy.context.scene
+    flags_to_change(bpy.context.scene, armature).floor = members(take, FLOOR).get(0)
     return notes
 
 
@@ -67,7 +71,10 @@ def retarget_track(
 ) -> list[str]:
     """As `retarget`, for motion over a floor at that height that need not be in the scene."""
     require_editable(armature)
-    character = character_of(armature, in_motion=False)
+    character, floor = character_of(armature, in_motion=False), own_ground(track, floor)
+    if travel == "ROOT" and lost_root(armature):  # only now, as a rig that is refused stays as it was
+        restore_root(armature)
+        character = character_of(armature, in_motion=False)
     size, humanoid = (
         _scale(character, character.humanoid.bones[0]) / placement.units_per_m,
         character.humanoid,

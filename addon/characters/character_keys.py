@@ -28,6 +28,11 @@ def fk_controls(character: Character) -> Iterator[Control]:
     for joint in (joint for joint in range(JOINTS) if humanoid.owners[joint] == joint):
         line = tree.lineage(humanoid.bones[joint])
         is_carried = joint > 0 and humanoid.bones[PARENTS[joint]] in line
+        # A Biped hangs its thighs from the spine and its clavicles from the neck, which must not swing them.
+        if is_carried and not character.armature.data.bones[tree.names[line[-1]]].use_connect:
+            is_carried = set(humanoid.bones).isdisjoint(
+                tree.between(humanoid.bones[PARENTS[joint]], line[-1])
+            )
         while not is_carried and character.armature.data.bones[tree.names[line[-1]]].use_connect:
             yield tree.names[line.pop()], joint, False  # a connected bone cannot move, so its parent does
         yield tree.names[line[-1]], joint, not is_carried
