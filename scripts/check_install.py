@@ -44,7 +44,7 @@ def module(name):
     return importlib.import_module(f"{package}.{name}")
 
 root = module("addon.registration").ROOT
-for path in [*root.glob("addon/[!_]*.py"), *root.glob("core/**/[!_]*.py")]:
+for path in [*root.glob("addon/**/[!_]*.py"), *root.glob("core/**/[!_]*.py")]:
     if path.parent.name != "training" and path.stem != "tflite_to_onnx":
         module(".".join(path.relative_to(root).with_suffix("").parts))
 for wheel in (root / "wheels").glob("projectaria*"):

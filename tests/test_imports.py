@@ -1,6 +1,7 @@
 """Imports point one way: panels, operators and cli, to addon, to core; and within core, by ORDER."""
 
 import ast
+import tomllib
 from functools import cache
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
@@ -77,6 +78,12 @@ def test_no_files_import_each_other():
             path = "/".join(name.split(".")[1:])
             graph.add(file, f"{path}.py", f"{path.rpartition('/')[0]}.py")
     graph.prepare()  # raises a CycleError that lists the files
+
+
+def test_every_package_goes_into_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]["packages"]
+    folders = {path.parent.relative_to(ROOT) for layer in MAY_IMPORT for path in (ROOT / layer).rglob("*.py")}
+    assert set(listed) == {"lamp_mocap", *(".".join(("lamp_mocap", *folder.parts)) for folder in folders)}
 
 
 def test_core_never_imports_blender():

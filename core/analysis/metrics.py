@@ -116,13 +116,12 @@ def _value(key: str, parts: list[Samples]) -> float | None:
 
 def evaluate(result: Take | Positions | Comparison, truth: Take | Positions | None = None) -> Evaluation:
     """The metrics of a result against its truth, or of a comparison that `matching.compare` made."""
-    if isinstance(result, Comparison) == (truth is not None):
-        raise TypeError("evaluate takes a result and its truth, or else a Comparison alone")
-    if isinstance(result, Comparison):
+    if isinstance(result, Comparison) and truth is None:
         comparison = result
+    elif isinstance(result, Comparison) or truth is None:
+        raise TypeError("evaluate takes a result and its truth, or else a Comparison alone")
     else:
         ours, theirs = (Positions.of(one) if isinstance(one, Take) else one for one in (result, truth))
-        assert theirs is not None
         comparison = compare(ours, theirs)
     found, true = comparison.found, comparison.true
     errors = comparison.errors_m

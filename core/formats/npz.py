@@ -39,4 +39,4 @@ def write_npz(path: Path, arrays: dict[str, Any]) -> None:
     packed = io.BytesIO()
     np.savez(packed, **arrays)
     with replacing(path) as scratch:
-        scratch.write_bytes(packed.getbuffer())
+        scratch.write_bytes(packed.getvalue())

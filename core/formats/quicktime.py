@@ -29,7 +29,8 @@ class Movie:
 
 
 def read_movie(path: Path) -> Movie:
-    size, tags, is_cut_short = path.stat().st_size, {}, False
+    size, is_cut_short = path.stat().st_size, False
+    tags: dict[str, str] = {}
     parts: list[dict[bytes, bytes]] = [{}]  # the boxes of the movie, and then of each track
     with path.open("rb") as file:
         for kind, start, end in islice(_walk(file, 0, size), MAX_BOXES):

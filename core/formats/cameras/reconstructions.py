@@ -141,9 +141,9 @@ def _by_camera(
     alike = defaultdict(list)
     for image in sorted(images, key=lambda image: natural_order(image.file)):
         parts = NUMBER_IN_NAME.split(image.file.stem)  # text and numbers in turn
-        alike[image.file.parent, *parts[::2]].append((parts, image))
+        alike[image.file.parent, tuple(parts[::2])].append((parts, image))
     groups = defaultdict(list)
-    for (folder, *_), members in alike.items():
+    for (folder, _), members in alike.items():
         columns = list(zip(*(parts for parts, _ in members), strict=True))
         counters = [
             k for k in range(1, len(columns), 2) if _counts_frames(columns[k - 1][0], columns[k], frame_rate)

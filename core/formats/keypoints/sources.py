@@ -113,14 +113,14 @@ def _check_fit(sample: Floats, share_near: float, camera: Camera, source: Path) 
     if len(pixels) > 200 and not is_misfit:
         beyond = outside(width, height)
         share = float(beyond.mean())
-        is_misfit = camera.lens.contains(pixels).mean() < 0.5
+        is_misfit = float(camera.lens.contains(pixels).mean()) < 0.5
         if not source.name.startswith("xy_") and not beyond.all():  # Caliscope's have no scores to tell by
             confident = scores >= np.median(scores[~beyond]) * 0.8
-            own, turned = beyond[confident].mean(), outside(height, width)[confident].mean()
+            own, turned = (float(mask[confident].mean()) for mask in (beyond, outside(height, width)))
             is_turned = own > MAX_OUTSIDE_IF_TURNED and turned < 0.1 * own
             is_misfit |= is_turned or own > MAX_OUTSIDE
     if is_misfit:
         cause = f"{share:.0%} of its keypoints lie outside the {width} by {height} image"
         cause += f" of camera {camera.name!r}"
-        cause += f"; they would fit one of {height} by {width}" * bool(is_turned)
+        cause += f"; they would fit one of {height} by {width}" * is_turned
         raise InputError(source, cause, "Use a calibration made at the size and orientation of the footage")
