@@ -35,7 +35,7 @@ def test_every_panel_draws_at_each_step_of_the_work(tmp_path, monkeypatch):
 
     draw()
     take = plant(observed_take(seconds=3), "occlusion", seed=1).take
-    add_take(replace(take, floor_height=0.05, notes=("A note.",)))
+    add_take(replace(take, floor_height=0.05, notes=("A note.", "Camera cam1 misses the others.")))
     draw()
     write_result(moved(take, (0.03, 0, 0)), tmp_path / "truth.npz")
     operators = bpy.ops.lamp_mocap
