@@ -21,7 +21,7 @@ def labels(scene: Any, viewport: Any = None) -> Iterator[tuple[str, int, Vector]
     for take in takes_in(scene):
         bodies = members(take, BODY)
         for person, armature in members(take, PERSON).items():
-            head = armature.pose.bones.get("head") if armature.pose else None
+            head: Any = armature.pose.bones.get("head") if armature.pose else None
             if head and bodies.get(person, armature).visible_get(viewport=viewport):
                 lift = Vector((0, 0, OVER_HEAD_M * units_per_metre(scene)))
                 yield (
@@ -39,8 +39,10 @@ def _draw() -> None:
     blf.enable(0, blf.SHADOW)
     blf.shadow(0, 6, 0, 0, 0, 1)  # an outline, to stand out from footage
     for name, person, place in labels(context.scene, context.space_data):
-        if pixel := location_3d_to_region_2d(context.region, context.region_data, place):
-            blf.color(0, *((1 + value) / 2 for value in display_color(person)), 1)
+        pixel: Any = location_3d_to_region_2d(context.region, context.region_data, place)
+        if pixel:
+            red, green, blue = ((1 + value) / 2 for value in display_color(person))
+            blf.color(0, red, green, blue, 1)
             blf.position(0, pixel.x - blf.dimensions(0, name)[0] / 2, pixel.y, 0)
             blf.draw(0, name)
     blf.disable(0, blf.SHADOW)

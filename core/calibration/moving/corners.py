@@ -111,7 +111,8 @@ def flow(before: Grey, after: Grey, points: Floats, guess: Floats) -> tuple[Floa
 def follow_corners(pictures: Pictures, indices: Ints, box: Box, progress: Progress) -> list[Corners]:
     """The background's corners in the frames at `indices`, shot by shot."""
     time = pictures.time[indices]
-    points, speeds, ids = np.zeros((0, 2), np.float32), np.zeros((0, 2), np.float32), np.zeros(0, np.int32)
+    points: Floats = np.zeros((0, 2), np.float32)
+    speeds, ids = points, np.zeros(0, np.int32)
     seen_ids, seen_points, keys, survival, thumbnails = [], [], [], [], []
     previous, next_id, key_time, key_count = None, 0, -np.inf, 0
     for number, picture in enumerate(pictures.read(indices)):

@@ -52,7 +52,8 @@ def find_footholds(view: View, bodies: Sequence[Body], height_m: float) -> Footh
     """`height_m` is the people's mean height."""
     heights = [statures(body.rest_points[None, KEYPOINT_POINTS][:, LIMB_KEYPOINTS])[0] for body in bodies]
     size = height_m / np.average(heights, weights=[len(body.time) for body in bodies]) if bodies else 1.0
-    times, offsets, clearances, leans = [np.zeros(0)], [np.zeros((0, 3))], [np.zeros(0)], []
+    times: list[Floats] = [np.zeros(0)]
+    offsets, clearances, leans = [np.zeros((0, 3))], [np.zeros(0)], []
     for body in bodies:
         leans += _leans(body)
         seen = view.detections[body.rows[0]]
@@ -76,8 +77,13 @@ def find_footholds(view: View, bodies: Sequence[Body], height_m: float) -> Footh
                         offsets.append(size * places[stance])
                         clearances.append(np.full(len(stance), size * over_sole))
     stance = np.repeat(np.arange(len(times) - 1), [len(each) for each in times[1:]])
-    columns = map(np.concatenate, (offsets, clearances))
-    return Footholds(np.concatenate(times), stance, *columns, np.reshape(leans, (-1, 3)))
+    return Footholds(
+        np.concatenate(times),
+        stance,
+        np.concatenate(offsets),
+        np.concatenate(clearances),
+        np.reshape(leans, (-1, 3)),
+    )
 
 
 def _leans(body: Body) -> list[Floats]:

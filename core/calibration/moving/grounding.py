@@ -55,7 +55,6 @@ class Grounding:
     scale_doubt: float  # of the logarithm
     floor_doubt_m: float
     has_ground: bool = False  # whether the floor was seen in the background
-    stances: int = 0
 
     @property
     def turn(self) -> Floats:
@@ -154,7 +153,7 @@ def _fit(
     fit = least_squares(residuals, [0, 0, np.log(start.scale), floor_height], ftol=1e-5, max_nfev=30)
     doubts = np.sqrt(np.diag(np.linalg.pinv(fit.jac.T @ fit.jac)))
     up, scale = unit(start.up + fit.x[:2] @ sideways), float(np.exp(fit.x[2]))
-    return Grounding(up, scale, fit.x[3], doubts[:2].max(), *doubts[2:], bool(on_ground.any()), len(reaches))
+    return Grounding(up, scale, fit.x[3], doubts[:2].max(), doubts[2], doubts[3], bool(on_ground.any()))
 
 
 def _ground_errors(path: Reconstruction, feet: Footholds, at: Grounding) -> Floats:

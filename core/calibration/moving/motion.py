@@ -61,7 +61,7 @@ def find_camera_motion(
     box = picture_box(glances) if glances else (0, 0, *pictures.size)
     left, top, right, bottom = (np.multiply(box, max(lens.size)) / LONG_SIDE_PX).tolist()
     fixed = CameraMotion("fixed", (left, top, min(right, lens.size[0]), min(bottom, lens.size[1])))
-    masks = [pictures.background(index, box) for index in glanced]
+    masks = [pictures.background(index, box) for index in glanced.tolist()]
     if all(_is_unmoved(glances[0], glances[k], masks[0] & masks[k], box) for k in range(1, len(glances))):
         return fixed
 

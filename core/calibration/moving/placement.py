@@ -166,7 +166,7 @@ def _dense(trajectory: Trajectory) -> Trajectory:
     """With samples close enough to count as unbroken, however slow the video."""
     if np.diff(trajectory.time).max() < MAX_GAP_S:
         return trajectory
-    time = np.union1d(trajectory.time, np.arange(*trajectory.time[[0, -1]], 0.9 * MAX_GAP_S))
+    time = np.union1d(trajectory.time, np.arange(trajectory.time[0], trajectory.time[-1], 0.9 * MAX_GAP_S))
     return Trajectory.from_poses(time, trajectory.at(time))
 
 
