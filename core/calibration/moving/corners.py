@@ -87,7 +87,9 @@ def find_corners(picture: Grey, mask: Grey, taken: Floats) -> Floats:
     return points[first[first >= len(taken)]]
 
 
-def flow(before: Grey, after: Grey, points: Floats, guess: Floats) -> tuple[Floats, Bools]:
+def flow(
+    before: Grey, after: Grey, points: Floats, guess: Floats, levels: int = PYRAMID_LEVELS
+) -> tuple[Floats, Bools]:
     """Where points [N, 2] went, starting from a `guess`, and whether each was found."""
     if not len(points):
         return points, np.zeros(0, bool)
@@ -103,7 +105,7 @@ def flow(before: Grey, after: Grey, points: Floats, guess: Floats) -> tuple[Floa
         )
         return np.asarray(moved, np.float32), status[:, 0] > 0
 
-    there, is_found = follow(before, after, points, guess, PYRAMID_LEVELS)
+    there, is_found = follow(before, after, points, guess, levels)
     back, is_back = follow(after, before, there, points, 0)
     return there, is_found & is_back & (norm(back - points) < MAX_ROUND_TRIP_PX)
 

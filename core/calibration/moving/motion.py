@@ -21,7 +21,7 @@ from .reconstruction import Reconstruction, reconstruct
 GLANCE_S, MIN_GLANCES, MAX_GLANCES = 3.0, 4, 24
 # A camera is fixed while this share of the background stays within this distance: 1 cm at 4 m.
 STILL_SHARE, STILL_PX = 0.4, 1.3
-MIN_STILL_CORNERS = 40  # a first look that finds fewer may be looking at a caption
+MIN_STILL_CORNERS = 25  # a first look that finds fewer may be looking at a caption
 MIN_RATE_HZ = 24  # of faster footage, every second or third frame is enough
 STRETCH_KEYFRAMES = 80  # solved at once, which bounds memory and keeps the time linear
 FOCAL_DOUBT, KNOWN_FOCAL_DOUBT = 0.4, 1e-4  # of the logarithm
@@ -99,15 +99,17 @@ def _frames_with_people(pictures: Pictures) -> Ints:
 
 
 def _is_unmoved(first: Grey, later: Grey, mask: Grey, box: Box) -> bool:
+    """Whether enough corners are where they were. Seconds apart, a camera that moves keeps next to none."""
     points = find_corners(first, mask, np.zeros((0, 2), np.float32))
-    # Exposure may have changed since.
-    alike = cv2.addWeighted(later, 1, later, 0, cv2.mean(first, mask)[0] - cv2.mean(later, mask)[0])
-    moved, is_found = flow(first, np.asarray(alike, np.uint8), points, points)
+    moved, is_found = flow(_details(first), _details(later), points, points, levels=0)
     is_still, is_inner = is_found & (norm(moved - points) < STILL_PX), is_central(points, box)
-    if is_still[is_inner].sum() < STILL_SHARE / 2 * is_inner.sum():
-        return False
-    # Near the point that a camera moves toward, and far away, corners stay put too.
-    return bool(is_still.sum() >= max(MIN_STILL_CORNERS, STILL_SHARE * len(points), 0.8 * is_found.sum()))
+    is_enough = is_still.sum() >= max(MIN_STILL_CORNERS, STILL_SHARE * len(points))
+    return bool(is_enough and is_still[is_inner].sum() >= STILL_SHARE / 2 * is_inner.sum())
+
+
+def _details(picture: Grey) -> Grey:
+    """Without its broad light and shade, which change with the exposure."""
+    return np.asarray(cv2.addWeighted(picture, 2, cv2.blur(picture, (9, 9)), -2, 128), np.uint8)
 
 
 def _drift_px(corners: Corners) -> Floats:
