@@ -1,7 +1,6 @@
 """The arguments that say which capture to read and how, for every command that takes one."""
 
 import argparse
-import math
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,20 +8,22 @@ from typing import TYPE_CHECKING
 from ..core.errors import InputError
 from ..core.formats.options import DETECTORS, SYNC_METHODS, CaptureOptions
 from ..core.progress import Progress
+from .numbers import positive
 
 if TYPE_CHECKING:
     from ..core.capture import Capture
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("capture", type=Path, help="a folder with a calibration, and keypoints or videos")
+    what = "a video, several of one performance, or a folder of videos or keypoints, with any calibration"
+    parser.add_argument("capture", type=Path, nargs="+", help=what)
     add = parser.add_argument_group("reading the capture").add_argument
     add("--calibration", type=Path, metavar="FILE", help="use this calibration, not the one in the folder")
     add("--trajectory", type=Path, metavar="FILE", help="the rig's poses, for a calibration that has none")
     add(
         "--fps",
         dest="frame_rate",
-        type=_positive,
+        type=positive,
         metavar="N",
         help="the rate of numbered files with no video",
     )
@@ -34,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     methods = "; ".join(f"{name}: {text.lower()}" for name, text in SYNC_METHODS.items())
     add("--sync", choices=SYNC_METHODS, default=CaptureOptions.sync, help=f"{methods} (default: %(default)s)")
     height = "the people's usual height, which then sets the world's scale"
-    add("--height", dest="height_m", type=_positive, metavar="METRES", help=height)
+    add("--height", dest="height_m", type=positive, metavar="METRES", help=height)
     add(
         "--no-settle", dest="settle", action="store_false", help="trust the world's scale, vertical and poses"
     )
@@ -52,11 +53,5 @@ def load(args: argparse.Namespace, progress: Progress) -> "Capture":
     rig = read_rig(args.capture, options)
     if not rig.keypoints and not any(camera.video for camera in rig.cameras):
         remedy = "Choose a folder that also holds each camera's video, images or keypoints"
-        raise InputError(args.capture, "has cameras, but no footage and no keypoints", remedy)
+        raise InputError(args.capture[0], "has cameras, but no footage and no keypoints", remedy)
     return load_capture(rig, options, progress)
-
-
-def _positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError("must be above zero")
-    return float(text)

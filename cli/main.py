@@ -13,7 +13,8 @@ from .progress import progress_display
 COMMANDS = {
     "demo": "track the built-in capture and write a result, a scene and a picture",
     "info": "say what was understood of a capture or a calibration",
-    "track": "turn a capture into motion",
+    "track": "turn video or keypoints into motion",
+    "calibrate": "find the cameras of a capture, and save them for later takes",
     "batch": "track many captures, on local processes or a Dask cluster",
     "convert": "turn another tool's motion, or a BVH file, into a result",
     "check": "flag floor penetration, foot sliding and other faults in a result",

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from .arrays import Bools, Floats, Ints
-from .body.skeleton import KEYPOINTS
+from .body.skeleton import COCO, KEYPOINTS
+from .errors import InputError
 from .geometry.lens import Lens
 from .geometry.rotations import invert, rotate, transform
 from .geometry.trajectory import Trajectory
@@ -49,6 +50,19 @@ class Detections:
     time: Floats = field(default_factory=lambda: np.zeros(0))  # [N] on the capture's clock, offset included
     # [N, 21, 3] x, y and score (0 to 1; 0 for missing), in the order of skeleton.KEYPOINT_NAMES
     keypoints: Floats = field(default_factory=lambda: np.zeros((0, KEYPOINTS, 3), np.float32))
+
+    def __post_init__(self) -> None:
+        """COCO's 17 keypoints are taken too."""
+        count, shape = len(self.time), np.shape(self.keypoints)
+        if shape == (count, COCO, 3):
+            object.__setattr__(
+                self, "keypoints", np.pad(self.keypoints, ((0, 0), (0, KEYPOINTS - COCO), (0, 0)))
+            )
+        elif shape != (count, KEYPOINTS, 3):
+            remedy = f"Give [N, {COCO}, 3] or [N, {KEYPOINTS}, 3]: x, y and score"
+            raise InputError("Detections", f"has keypoints of shape {list(shape)} for {count} times", remedy)
+        if (np.diff(self.time) < 0).any():
+            raise InputError("Detections", "has times that are out of order", "Sort its rows by time")
 
     def __len__(self) -> int:
         return len(self.time)

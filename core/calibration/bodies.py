@@ -5,20 +5,26 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, Ints
-from ..body.skeleton import COCO, KEYPOINT_POINTS
+from ..arrays import Floats, Ints, dot, norm
+from ..body.skeleton import COCO, DEFAULT_REST, KEYPOINT_POINTS, LIMB_KEYPOINTS, POINT_NAMES, sole_level
 from ..capture import View
 from ..geometry.rotations import transform
+from ..geometry.timing import nearest_sample
 from ..tracking.associate import associate
 from ..tracking.association.graphs import groups
 from ..tracking.fit import Build, Window, average, cut, solve_windows, tracked_frames, window_starts
 from ..tracking.inference import load_network
 from ..tracking.network.contract import RATE_HZ
 from ..tracking.rays import lift, on_frames
+from .glimpses import USUAL_HEIGHT_M, least
 
 STRIDE_FRAMES = 110
 # A person who is seen in fewer frames is too poorly fitted to measure anything by.
 MIN_FRAMES = 12
+# A detection may be of a body if the mean miss of its pose, plus this share of that of its place, is less.
+MAX_UNLIKENESS_M, SHIFT_COST = 0.35, 0.25
+MIN_SHARED_KEYPOINTS = 5
+_EAR = POINT_NAMES.index("left_ear")
 
 
 @dataclass(frozen=True)
@@ -73,3 +79,40 @@ def fit_bodies(
         time, error_m = start_s + frames / RATE_HZ, motion.keypoint_error_m[:, :COCO]
         bodies.append(Body(time, motion.points, motion.contacts, error_m, motion.rest_points, own))
     return bodies
+
+
+def seen_by_all(body: Body, views: Sequence[View]) -> Body:
+    """The body with the detection that is most like it in each image of each view, even of a wrong camera."""
+    return replace(body, rows=tuple(_likest(body, view) for view in views))
+
+
+def _likest(body: Body, view: View) -> Ints:
+    time = view.detections.time
+    frame = nearest_sample(body.time, time)
+    rows = np.flatnonzero(abs(body.time[frame] - time) <= 1 / RATE_HZ)
+    found = view.detections.keypoints[rows, LIMB_KEYPOINTS]
+    origins, rays = view.camera.rays(time[rows], found[..., :2])
+    offsets = body.keypoints[frame[rows], LIMB_KEYPOINTS] - origins[:, None]
+    seen = (found[..., 2] > 0) & np.isfinite(rays[..., 0])
+    share = seen / seen.sum(1, keepdims=True).clip(1)
+    misses = np.nan_to_num(rays) * norm(offsets)[..., None] - offsets
+    shift = share[:, None] @ misses
+    cost = dot(norm(misses - shift).clip(max=MAX_UNLIKENESS_M), share) + SHIFT_COST * norm(shift[:, 0])
+    cost[seen.sum(1) < MIN_SHARED_KEYPOINTS] = np.inf
+    best = least(np.unique(time[rows], return_inverse=True)[1], cost)
+    return rows[best[cost[best] < MAX_UNLIKENESS_M]]
+
+
+def stature(rest_points: Floats) -> float:
+    """A skeleton's standing height, in proportion to that of its ears."""
+    ears = [rest[_EAR, 1] - sole_level(rest) for rest in (rest_points, DEFAULT_REST)]
+    return float(USUAL_HEIGHT_M * ears[0] / ears[1])
+
+
+def usual_stature(bodies: Sequence[Body], sizes: Floats | float = 1.0) -> float:
+    """The mean height of the people, less any of quite another size. Each body is first scaled by `sizes`."""
+    heights = np.array([stature(body.rest_points) for body in bodies]) * sizes
+    seen = np.array([sum(map(len, body.rows)) for body in bodies]) + 1e-9
+    order = np.argsort(-heights)  # of a parent and a child, the parent is the usual one
+    middle = heights[order][np.searchsorted(seen[order].cumsum(), 0.35 * seen.sum())]
+    return float(np.average(heights, weights=seen * (abs(np.log(heights / middle)) < 0.2)))

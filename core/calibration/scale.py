@@ -10,8 +10,8 @@ from .evidence import MIN_MEETINGS, Evidence
 from .glimpses import USUAL_HEIGHT_M, statures
 from .strides import MIN_STILLNESS, SCALES
 
-# A world in which the usual person is this tall is taken to be in metres.
-MIN_HEIGHT_M, MAX_HEIGHT_M = 0.95, 2.1
+# People are this tall. Smaller ones may be on a screen; only much larger ones prove that the unit is wrong.
+MIN_HEIGHT_M, MAX_HEIGHT_M, IMPOSSIBLE_HEIGHT_M = 0.6, 2.5, 4.0
 UNITS = {"millimetres": 1e-3, "centimetres": 1e-2}
 # No cameras are this far apart, and none that follows a person is this fast.
 MAX_BASELINE_M, MAX_SPEED_M_S = 150.0, 40.0
@@ -33,8 +33,13 @@ def settle_scale(evidence: Evidence, has_scale: bool, height_m: float | None) ->
     if claims_metres:
         if MIN_HEIGHT_M < height < MAX_HEIGHT_M:
             return evidence
+        if height < IMPOSSIBLE_HEIGHT_M:
+            return evidence.changed(
+                f"People measure {height:.2f} m in this calibration. "
+                "If its scale is wrong, set Body Height (--height)."
+            )
         for name, scale in UNITS.items():
-            if 1.3 * MIN_HEIGHT_M < height * scale < MAX_HEIGHT_M:
+            if MIN_HEIGHT_M < height * scale < MAX_HEIGHT_M:
                 return evidence.changed(f"The world was in {name}, and is now in metres.", scale=scale)
     wanted = height_m or USUAL_HEIGHT_M
     note = f"The world was scaled by {wanted / height:.4g}, for people {wanted:g} m tall"

@@ -1,18 +1,18 @@
 """Finding cameras' clock offsets: from keypoints, or from a toggle of the lights as FRAME does."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Floats, cross, dot, unit
-from ..capture import Camera, Detections, View
+from ..capture import Camera, View
 from ..errors import InputError
 from ..footage import Footage
 from ..progress import Progress, part
 from .evidence import Evidence
 from .glimpses import glimpse, instants_of, together
 from .stereo import partners
+from .worlds import retimed
 
 MAX_OFFSET_S = 20.0
 SAMPLES, SAMPLED_S = 48, 40.0
@@ -35,17 +35,12 @@ def synchronise(evidence: Evidence, always: bool) -> Evidence:
     if not (offsets := offsets_from_keypoints(views, always).tolist()) or not any(offsets):
         return evidence
     note = f"Clocks were shifted to match the keypoints: {describe_offsets(evidence.cameras, offsets)}."
-    return evidence.changed(note, list(map(shifted, views, offsets)))
+    return evidence.changed(note, list(map(retimed, views, offsets)))
 
 
 def describe_offsets(cameras: Sequence[Camera], offsets: Sequence[float]) -> str:
     pairs = zip(cameras, offsets, strict=True)
     return ", ".join(f"{camera.name} by {offset:+.3f} s" for camera, offset in pairs if offset) or "none"
-
-
-def shifted(view: View, seconds: float) -> View:
-    camera = replace(view.camera, time_offset_s=view.camera.time_offset_s + seconds)
-    return View(camera, Detections(view.detections.time + seconds, view.detections.keypoints))
 
 
 def offsets_from_keypoints(views: Sequence[View], always: bool) -> Floats:

@@ -23,7 +23,7 @@ MOMENT_S = 1.0
 # One camera cannot see a lean toward itself. Then a person is taken to be roughly across its view.
 UNSEEN_LEAN = np.radians(40)
 # How many standard deviations from the people's vertical an axis may be, and still be taken for it.
-MAX_ARBITRARY_SURPRISE, MAX_SURPRISE, MAX_STATED_SURPRISE = 0.5, 2.5, 3.0
+MAX_ARBITRARY_SURPRISE, MAX_SURPRISE = 0.5, 2.5
 AXES = {f"{sign}{name}": float(f"{sign}1") * np.eye(3)["XYZ".index(name)] for name in "ZYX" for sign in "+-"}
 
 
@@ -44,16 +44,16 @@ class Vertical:
         return float(bodies + min(floor, 3 * bodies)) ** 0.5
 
 
-def settle_vertical(evidence: Evidence, is_stated: bool, is_arbitrary: bool) -> Evidence:
-    """`is_arbitrary` is whether the world's axes are known to mean nothing, as a reconstruction's do."""
+def settle_vertical(evidence: Evidence, is_arbitrary: bool) -> Evidence:
+    """For a world with no stated vertical. `is_arbitrary` is whether its axes mean nothing, as COLMAP's."""
     # Calibrations made with a hand-held board take one camera for the world.
     fixed = [camera.T_rig_cam for camera in evidence.cameras if camera.trajectory is None]
-    is_arbitrary |= not is_stated and any(abs(T[:3, :3] - np.eye(3)).max() < 0.1 for T in fixed)
-    limit = MAX_STATED_SURPRISE if is_stated else MAX_ARBITRARY_SURPRISE if is_arbitrary else MAX_SURPRISE
+    is_arbitrary |= any(abs(T[:3, :3] - np.eye(3)).max() < 0.1 for T in fixed)
+    limit = MAX_ARBITRARY_SURPRISE if is_arbitrary else MAX_SURPRISE
     found = find_vertical(evidence.glimpses, evidence.meetings)
     if found is None or found.surprise(UP) < limit:
         return evidence
-    if not is_arbitrary and _may_be_lying(evidence, found, is_stated):
+    if not is_arbitrary and _cameras_vouch(evidence, found):
         return evidence
     name = min(AXES, key=lambda name: found.surprise(AXES[name]))
     if found.surprise(AXES[name]) < min(limit, MAX_SURPRISE):
@@ -69,14 +69,16 @@ def settle_vertical(evidence: Evidence, is_stated: bool, is_arbitrary: bool) -> 
     return evidence.changed(note, up=found.up)
 
 
-def _may_be_lying(evidence: Evidence, found: Vertical, is_stated: bool) -> bool:
-    """Whether the world may be right and the people lying: level cameras look down at them."""
+def _cameras_vouch(evidence: Evidence, found: Vertical) -> bool:
+    """Whether the world may be right and the people lying or on their hands: its cameras are level in it."""
     poses = np.concatenate([own.T_world_cam for own in evidence.glimpses])
     heights = np.concatenate([np.nanmax(own.rays[..., 2], 1) for own in evidence.glimpses])
-    is_level = abs(poses[:, 2, : 1 + is_stated]).min(1) < np.sin(np.radians(15))
-    is_upright = is_stated | (poses[:, 2, 1] < -0.1)
+    is_level, down = abs(poses[:, 2, 0]) < np.sin(np.radians(15)), -poses[:, 2, 1]
     stay_low = not len(found.feet) or np.ptp(np.percentile(found.feet[:, 2], [10, 90])) < 1.0
-    return bool(abs(found.up[2]) < 0.65 and stay_low and np.mean(is_level & is_upright & (heights < 0)) > 0.8)
+    look_down_on = stay_low & (down > 0.1) & (heights < 0)
+    # One camera is level in some other world too, so it must also look down on the people.
+    is_upright = (down > 0.7) & (len(evidence.cameras) > 1 or found.up[2] < -0.5)
+    return bool(found.up[2] < 0.65 and np.mean(is_level & (is_upright | look_down_on)) > 0.8)
 
 
 def find_vertical(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) -> Vertical | None:

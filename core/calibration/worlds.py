@@ -1,11 +1,12 @@
-"""Turning and scaling a capture's whole world."""
+"""Moving cameras to another world, or to another clock."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Floats, cross, norm, unit
-from ..capture import Camera, Capture
+from ..capture import Camera, Capture, Detections, View
 from ..geometry.rotations import matrix_from_quat_xyzw, matrix_from_rotvec, rigid
 from ..geometry.trajectory import Trajectory
 
@@ -24,29 +25,11 @@ def moved(capture: Capture, up: Floats = UP, scale: float = 1.0) -> Capture:
     if scale == 1 and (up == UP).all():
         return capture
     turn = levelling(up)
-
-    def in_world(T: Floats, rotation: Floats = turn) -> Floats:
-        return rigid(rotation @ T[..., :3, :3], scale * T[..., :3, 3] @ rotation.T)
-
-    paths: dict[int, Trajectory] = {}  # cameras on one rig go on sharing its trajectory
-    views = []
-    for view in capture.views:
-        camera, path = view.camera, view.camera.trajectory
-        if path is None:
-            camera = replace(camera, T_rig_cam=in_world(camera.T_rig_cam))
-        else:
-            if id(path) not in paths:
-                paths[id(path)] = Trajectory.from_poses(
-                    path.time, in_world(rigid(matrix_from_quat_xyzw(path.quat_xyzw), path.position))
-                )
-            camera = replace(
-                camera, T_rig_cam=in_world(camera.T_rig_cam, np.eye(3)), trajectory=paths[id(path)]
-            )
-        views.append(replace(view, camera=camera))
+    views = moved_views(capture.views, rigid(turn, np.zeros(3)), scale)
     floor, cloud = capture.floor_height, capture.point_cloud
     return replace(
         capture,
-        views=tuple(views),
+        views=views,
         floor_height=None if floor is None else floor * scale,
         point_cloud=None if cloud is None else scale * cloud @ turn.T,
     )
@@ -64,3 +47,30 @@ def moved_camera(camera: Camera, T_new_old: Floats, scale: float = 1.0) -> Camer
     return replace(
         camera, T_rig_cam=scaled(camera.T_rig_cam), trajectory=Trajectory.from_poses(path.time, poses)
     )
+
+
+def moved_views(views: Sequence[View], T_new_old: Floats, scale: float = 1.0) -> tuple[View, ...]:
+    """As `moved_camera`. Cameras on one rig go on sharing its trajectory."""
+    paths: dict[int, Trajectory | None] = {}
+    cameras = [moved_camera(view.camera, T_new_old, scale) for view in views]
+    return tuple(
+        View(
+            replace(new, trajectory=paths.setdefault(id(view.camera.trajectory), new.trajectory)),
+            view.detections,
+        )
+        for view, new in zip(views, cameras, strict=True)
+    )
+
+
+def retimed(
+    view: View, seconds: float, drift: float = 0.0, about_s: float = 0.0, with_path: bool = False
+) -> View:
+    """The view with `seconds` added to its clock at the time `about_s`, and `drift` more each second."""
+
+    def shift(time: Floats) -> Floats:
+        return time + seconds + drift * (time - about_s)
+
+    camera = replace(view.camera, time_offset_s=view.camera.time_offset_s + seconds)
+    if with_path and camera.trajectory:
+        camera = replace(camera, trajectory=replace(camera.trajectory, time=shift(camera.trajectory.time)))
+    return View(camera, Detections(shift(view.detections.time), view.detections.keypoints))

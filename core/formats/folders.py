@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..names import natural_order
-from .calibrations import FORMATS, SUPPORTED, format_of
+from .calibrations import FORMATS, format_of
 from .footage import IMAGE_SUFFIXES, VIDEO_SUFFIXES, stated_rates
 from .rig import Rig
 from .text import peek
@@ -71,7 +71,7 @@ def _leads_back(path: Path, top: Path) -> bool:
     return path.is_symlink() and any(folder.resolve().is_relative_to(path.resolve()) for folder in way)
 
 
-def find_calibration(listing: Listing) -> Path:
+def find_calibration(listing: Listing) -> Path | None:
     """Pose2Sim keeps it beside the trials, and Caliscope above the recordings."""
     folder, files = listing.folder, listing.files
     if any(
@@ -85,11 +85,7 @@ def find_calibration(listing: Listing) -> Path:
         if found := [(FORMATS.index(form), file) for file in files if (form := format_of(file))]:
             break
     else:
-        if binary := next((file for file in listing.files if file.name == "cameras.bin"), None):
-            return binary
-        raise InputError(
-            folder, "holds no calibration, so the cameras' lenses and poses are unknown", SUPPORTED
-        )
+        return next((file for file in listing.files if file.name == "cameras.bin"), None)
     rank = min(rank for rank, _ in found)
     best = [file for own, file in found if own == rank]
     if FORMATS[rank].is_folder:

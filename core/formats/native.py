@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from ..calibration.lenses import usual_lens
 from ..capture import Camera, Capture
-from ..errors import InputError
 from ..files import replacing
+from ..geometry.lens import Lens
 from ..geometry.trajectory import Trajectory
 from .clocks import DEFAULT_FRAME_RATE
 from .keypoints.csv_tables import write_keypoint_table
 from .limits import MAX_CAMERAS, check_limit
-from .rig import Rig, checked_lens, pose_from_matrix
+from .rig import UNKNOWN_SIZE, Rig, checked_lens, pose_from_matrix
 from .tables import open_table
 from .text import Entry, read_toml
 from .trajectories import read_trajectory, write_trajectory
@@ -34,9 +35,7 @@ _CAMERA_KEYS = (
 def read_native(path: Path, frame_rate: float = DEFAULT_FRAME_RATE) -> Rig:
     """`path` is the capture.toml. `frame_rate` holds for the cameras that state none."""
     top = Entry(read_toml(path), path)
-    if (version := top.number("version", VERSION)) > VERSION:
-        cause = f"is in format version {version:g}, and this release reads up to {VERSION}"
-        raise InputError(path, cause, "Update LAMP Mocap")
+    top.check_version(VERSION)
     _refuse_slips(top, _KEYS)
     tables = top.values.get("camera")
     if not isinstance(tables, list) or not tables or not all(isinstance(table, dict) for table in tables):
@@ -59,15 +58,20 @@ def read_native(path: Path, frame_rate: float = DEFAULT_FRAME_RATE) -> Rig:
         has_frame_rate=all("frame_rate" in table for table in tables),
         floor_height=top.number("floor_height") if "floor_height" in top else None,
         point_cloud=None if cloud is None else cloud[np.isfinite(cloud).all(1)],
+        unknown_lenses=frozenset(
+            c.name for c, table in zip(cameras, tables, strict=True) if "focal" not in table
+        ),
+        unknown_poses=frozenset(
+            c.name
+            for c, table in zip(cameras, tables, strict=True)
+            if not {"T_rig_cam", "trajectory"} & set(table)
+        ),
     )
 
 
 def _read_camera(entry: Entry, trajectories: dict[Path, Trajectory], frame_rate: float) -> Camera:
     _refuse_slips(entry, _CAMERA_KEYS)
-    size, focal, center = (entry.numbers(key, 2) for key in ("size", "focal", "center"))
-    distortion = entry.numbers("distortion", -1) if "distortion" in entry else ()
-    lens = checked_lens(entry, entry.text("model").lower(), size, focal, center, distortion)
-    trajectory = None
+    lens, trajectory = _read_lens(entry), None
     if "trajectory" in entry:
         if (file := _named_file(entry, "trajectory")) not in trajectories:
             trajectories[file] = read_trajectory(file)
@@ -75,8 +79,23 @@ def _read_camera(entry: Entry, trajectories: dict[Path, Trajectory], frame_rate:
     if not (frame_rate := entry.number("frame_rate", frame_rate)) > 0:
         raise entry.error("`frame_rate` must be above zero")
     video = _named_file(entry, "video") if "video" in entry else None
-    T_rig_cam, offset = pose_from_matrix(entry, "T_rig_cam"), entry.number("time_offset", 0.0)
-    return Camera(entry.text("name"), lens, T_rig_cam, trajectory, video, offset, frame_rate)
+    T_rig_cam = pose_from_matrix(entry, "T_rig_cam") if "T_rig_cam" in entry else np.eye(4)
+    return Camera(
+        entry.text("name"), lens, T_rig_cam, trajectory, video, entry.number("time_offset", 0.0), frame_rate
+    )
+
+
+def _read_lens(entry: Entry) -> Lens:
+    """What is left out is as in the usual lens. A camera that gives only its video takes the video's size."""
+    model = entry.text("model").lower() if "model" in entry or "distortion" in entry else "pinhole"
+    is_sized = "video" not in entry or any(key in entry for key in ("size", "focal", "center"))
+    size = entry.numbers("size", 2) if is_sized else np.array(UNKNOWN_SIZE)
+    usual = usual_lens((size[0], size[1]), model)
+    focal, center = (
+        entry.numbers(key, 2) if key in entry else getattr(usual, key) for key in ("focal", "center")
+    )
+    distortion = entry.numbers("distortion", -1) if "distortion" in entry else ()
+    return checked_lens(entry, model, size, focal, center, distortion)
 
 
 def _read_up(top: Entry) -> tuple[float, ...] | None:
@@ -115,7 +134,7 @@ def write_capture(capture: Capture, folder: Path) -> None:
     tables, stems = [_toml_lines(top)], {"", "points"}
     trajectories: dict[int, str] = {}
     for index, view in enumerate(capture.views):
-        camera, lens = view.camera, view.camera.lens
+        camera = view.camera
         stem = re.sub(r"[^\w-]", "_", camera.name)
         while stem.lower() in stems:
             stem += f"-{index}"
@@ -129,8 +148,7 @@ def write_capture(capture: Capture, folder: Path) -> None:
             with replacing(folder / trajectories[id(camera.trajectory)]) as scratch:
                 write_trajectory(camera.trajectory, scratch)
         table = {
-            "name": camera.name,
-            **{key: getattr(lens, key) for key in ("model", "size", "focal", "center", "distortion")},
+            **_lens_table(camera),
             "T_rig_cam": camera.T_rig_cam,
             "trajectory": trajectories.get(id(camera.trajectory)),
             "keypoints": keypoints,
@@ -141,6 +159,21 @@ def write_capture(capture: Capture, folder: Path) -> None:
         tables.append("[[camera]]\n" + _toml_lines(table))
     with replacing(folder / FILE_NAME) as scratch:
         scratch.write_text("\n".join(tables), "utf-8")
+
+
+def write_calibration(capture: Capture, path: Path) -> None:
+    """The cameras alone, for other takes. Clocks and paths belong to one take, so they are left out."""
+    tables = [_toml_lines({"version": VERSION, "up": "z", "floor_height": capture.floor_height})]
+    for camera in (view.camera for view in capture.views):
+        pose = None if camera.trajectory else camera.T_rig_cam
+        tables.append("[[camera]]\n" + _toml_lines(_lens_table(camera) | {"T_rig_cam": pose}))
+    with replacing(path) as scratch:
+        scratch.write_text("\n".join(tables), "utf-8")
+
+
+def _lens_table(camera: Camera) -> dict[str, Any]:
+    keys = ("model", "size", "focal", "center", "distortion")
+    return {"name": camera.name, **{key: getattr(camera.lens, key) for key in keys}}
 
 
 def _toml_lines(table: dict[str, Any]) -> str:

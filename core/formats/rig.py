@@ -1,4 +1,4 @@
-"""What a capture's files say before its keypoints are read and its world is settled."""
+"""What a capture's files say before its keypoints are read and its cameras are calibrated."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ from .limits import MAX_IMAGE_SIDE_PX
 from .text import Entry
 
 Z_UP = (0.0, 0.0, 1.0)
+# Of a camera until its footage is opened.
+UNKNOWN_SIZE = (1, 1)
 # Matrices typed with three decimals are this far from orthonormal.
 MAX_ROTATION_ERROR = 0.02
 
@@ -33,6 +35,8 @@ class Rig:
     floor_height: float | None = None  # along `up`
     point_cloud: Floats | None = None
     guessed_sizes: frozenset[str] = frozenset()  # cameras whose image size the file lacks
+    unknown_lenses: frozenset[str] = frozenset()  # cameras whose lens is a guess, for calibration to find
+    unknown_poses: frozenset[str] = frozenset()
     lacks: str = ""  # a file without which the cameras cannot be placed
     notes: tuple[str, ...] = ()
 

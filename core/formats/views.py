@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..arrays import Floats
+from ..calibration.lenses import usual_lens
 from ..capture import Camera, Capture, Detections, View
 from ..errors import InputError
 from ..footage import Footage
@@ -15,7 +16,7 @@ from .clocks import DEFAULT_FRAME_RATE, evident_unit
 from .footage import Video, open_footage
 from .keypoints.sources import clean_detections, frame_times, read_keypoints, time_unit
 from .limits import MAX_SPAN_S
-from .rig import Rig
+from .rig import UNKNOWN_SIZE, Rig
 
 # Codecs pad an image to whole blocks, so sizes this close are the same image.
 SAME_SIZE_PX = 16
@@ -30,6 +31,9 @@ def read_views(rig: Rig, progress: Progress) -> tuple[list[View], list[str]]:
     views, unclocked = [], rig.counts_frames
     for camera in rig.cameras:
         found, footage = sightings.pop(camera.name, None), None
+        if camera.lens.size == UNKNOWN_SIZE:
+            usual = usual_lens(open_footage(camera).size, camera.lens.model)
+            camera = replace(camera, lens=replace(usual, distortion=camera.lens.distortion))
         if camera.video and (found is None or found.are_frames):
             footage = open_footage(camera)
             camera = replace(camera, lens=_lens_for(footage, camera.name in rig.guessed_sizes, notes))

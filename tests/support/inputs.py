@@ -1,4 +1,4 @@
-"""Small captures with known truth, for tests of reading and settling."""
+"""Small captures with known truth, for tests of reading and calibration."""
 
 from dataclasses import replace
 from functools import cache
@@ -63,8 +63,11 @@ def with_cameras(capture, change, only=None):
     return replace(capture, views=tuple(views))
 
 
-def reread(capture, folder, **options):
+def reread(capture, folder, without=(), **options):
+    """Written and read back, `without` those keys of capture.toml."""
     write_capture(capture, folder)
+    lines = (folder / "capture.toml").read_text().splitlines(keepends=True)
+    (folder / "capture.toml").write_text("".join(x for x in lines if x.split(" = ")[0] not in without))
     return read_capture(folder, CaptureOptions(**options))
 
 

@@ -51,7 +51,7 @@ def two_rooms():
 
 @pytest.mark.parametrize("make", [studio, handheld, headset, lying, cycling, children, far_away, two_rooms])
 def test_a_right_capture_is_left_exactly_as_it_is(tmp_path, make):
-    settled, written = reread(make(), tmp_path), read_capture(tmp_path, AS_WRITTEN)
+    settled, written = reread(make(), tmp_path, ["up"]), read_capture(tmp_path, AS_WRITTEN)
     assert settled.notes == () or (make is two_rooms and "different places" in settled.notes[0])
     np.testing.assert_array_equal(poses(settled), poses(written))
     for ours, theirs in zip(settled.views, written.views, strict=True):
@@ -74,14 +74,14 @@ def test_real_footage_on_two_floor_levels_is_not_tilted():
     ],
 )
 def test_units_and_axes_are_undone_exactly(tmp_path, make, spoil, note):
-    settled = reread(spoil(make()), tmp_path)
+    settled = reread(spoil(make()), tmp_path, ["up"])
     np.testing.assert_allclose(poses(settled), poses(make()), atol=1e-4)
     assert len(settled.notes) == 1 and note in settled.notes[0]
 
 
 @pytest.mark.parametrize(("make", "degrees"), [(studio, 2.5), (handheld, 5)])
 def test_an_unlevelled_world_of_unknown_scale_is_settled(tmp_path, make, degrees):
-    settled = reread(moved(make(), np.array([0.48, 0.6, -0.64]), 4.3), tmp_path)
+    settled = reread(moved(make(), np.array([0.48, 0.6, -0.64]), 4.3), tmp_path, ["up"])
     ours, true = poses(settled), poses(make())
     assert np.degrees(np.arccos((ours[..., 2, :3] * true[..., 2, :3]).sum(-1).min())) < degrees
     assert np.linalg.norm(ours[..., :3, 3]) == pytest.approx(np.linalg.norm(true[..., :3, 3]), rel=0.1)

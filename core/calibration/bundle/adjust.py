@@ -1,0 +1,150 @@
+"""Adjusting cameras, clocks and the floor until they agree with the people in view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...arrays import Floats, dot
+from ...body.skeleton import ANKLE_KEYPOINTS
+from ...capture import Camera, View
+from ...geometry.rotations import matrix_from_rotvec, rigid
+from ..bodies import Body
+from ..worlds import levelling, moved_camera, retimed
+from .observations import observe
+from .solver import Estimate, Prior, solve
+from .terms import Bundle, changed_lens, planted_feet, reprojection, vertical
+
+# Wide enough to change nothing that is observed, and to hold what is not.
+LOOSE_M = 10.0
+# How far a person's size and each bone may be from the network's, and how far they lean by habit.
+SIZE_SIGMA, BONE_SIGMA, STOOP_SIGMA = 0.08, 0.04, np.radians(1.5)
+LEAN_SIGMA = 0.3
+MIN_FOOTING = 0.3  # in independent sightings of a planted foot
+ANY_TILT = np.zeros(2), np.full(2, 0.5)
+
+
+@dataclass(frozen=True)
+class Freedom:
+    """How far each part of a camera may be from what is expected: one standard deviation. 0 holds it."""
+
+    turn: float = 0.0
+    position_m: float = 0.0
+    path_scale: float = 0.0  # a share
+    mount: float = 0.0  # the turn on a rig whose trajectory is known
+    focal: float = 0.0  # a share
+    distortion: float = 0.0  # the first radial term
+    center_px: float = 0.0
+    clock_s: float = 0.0
+    drift: float = 0.0  # seconds a second
+    expected: Camera | None = None  # whose lens is expected; by default the camera's own. Poses always are
+    is_on_rig: bool = False  # whether its trajectory was measured on the capture's clock, not on its own
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The plane of points x with `up @ x == height`."""
+
+    up: Floats
+    height: float
+
+    @property
+    def T_level_world(self) -> Floats:
+        """To a world whose floor is the plane z = 0."""
+        return rigid(levelling(self.up), np.array([0, 0, -self.height]))
+
+
+@dataclass(frozen=True)
+class Adjustment:
+    bundle: Bundle
+    estimate: Estimate
+    views: tuple[View, ...]
+
+    @property
+    def floor(self) -> Floor:
+        x, at, middle = self.estimate.x, self.bundle.at, self.bundle.middle
+        up = vertical(x[at.tilt])[0]
+        return Floor(up, float(x[at.floor[0]] + middle @ up - middle[2]))
+
+    @property
+    def keypoints(self) -> Floats:
+        """[S, 17, 3]."""
+        return self.estimate.x[self.bundle.at.points]
+
+    @property
+    def sizes(self) -> Floats:
+        """[P] each person's size over that of their fitted body."""
+        return 1 + self.estimate.x[self.bundle.at.size]
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether any foot was seen on the ground."""
+        return bool(np.sum(planted_feet(self.bundle, self.estimate.x).weight) > MIN_FOOTING)
+
+    def misses(self, index: int, x: Floats | None = None) -> Floats:
+        """How far a camera misses each keypoint that another camera saw too, in standard deviations."""
+        own, scores = self.bundle.sightings[index], self.bundle.seen.scores
+        values = reprojection(self.bundle, self.estimate.x if x is None else x, index).values
+        return np.sqrt(dot(values, values))[(scores > 0).sum(0)[own.pose, own.keypoint] > 1]
+
+
+def adjust(
+    views: Sequence[View],
+    bodies: Sequence[Body],
+    freedoms: Sequence[Freedom],
+    tilt: tuple[Floats, Floats] = ANY_TILT,
+    max_poses: int = 160,
+    max_steps: int = 8,
+    copies: int = 1,
+) -> Adjustment:
+    """Bundle adjustment. Over the cameras, the floor, and the keypoints of sampled poses it minimises
+
+        reprojection + shape + bone_lengths + planted_feet + balance + levels + priors,
+
+    where each term is a sum of Cauchy losses (see `terms.py`), and the priors are Gaussian: `freedoms` for
+    the cameras, and the mean and standard deviations `tilt` for the slope of the vertical from Z.
+    Levenberg-Marquardt solves it, with the poses eliminated by a Schur complement. Unless two cameras'
+    positions are held, the world's scale is that of the bodies.
+    """
+    seen = observe(views, bodies, max_poses, copies)
+    bundle = Bundle([view.camera for view in views], seen, [freedom.is_on_rig for freedom in freedoms])
+    at, start = bundle.at, bundle.start()
+    if seen.planted.any():
+        soles = seen.keypoints[:, ANKLE_KEYPOINTS, 2] - seen.ankle_height
+        start[at.floor] = np.average(soles, weights=seen.planted)
+    mean, sigma = start.copy(), np.full(at.count, LOOSE_M)
+    sigma[at.lean], sigma[at.size], sigma[at.bones] = LEAN_SIGMA, SIZE_SIGMA, BONE_SIGMA
+    sigma[at.stoop], (mean[at.tilt], sigma[at.tilt]) = STOOP_SIGMA, tilt
+    if sum(freedom.position_m < 1 for freedom in freedoms) < 2:
+        sigma[at.size[np.bincount(seen.person, seen.scores.sum((0, 2))).argmax()]] = 0
+    for k, (view, free) in enumerate(zip(views, freedoms, strict=True)):
+        sigma[at.turn[k]], sigma[at.position[k]], sigma[at.mount[k]] = free.turn, free.position_m, free.mount
+        sigma[at.path_scale[k]], sigma[at.clock[k]] = free.path_scale, (free.clock_s, free.drift)
+        lens, expected = view.camera.lens, (free.expected or view.camera).lens
+        ratio, bend = (
+            expected.focal[0] / lens.focal[0],
+            sum(expected.distortion[:1]) - sum(lens.distortion[:1]),
+        )
+        mean[at.lens[k]] = np.log(ratio), bend, *np.subtract(expected.center, lens.center)
+        sigma[at.lens[k]] = free.focal, free.distortion, free.center_px, free.center_px
+    estimate = solve(bundle.terms, start, Prior(mean, sigma), at.blocks, max_steps)
+    return Adjustment(
+        bundle, estimate, tuple(_adjusted(bundle, estimate.x, *entry) for entry in enumerate(views))
+    )
+
+
+def _adjusted(bundle: Bundle, x: Floats, index: int, view: View) -> View:
+    at, camera, pivot = bundle.at, view.camera, bundle.sightings[index].pivot
+    turn, scale = matrix_from_rotvec(x[at.turn[index]]), 1 + x[at.path_scale[index]]
+    if x[at.turn[index]].any() or x[at.position[index]].any():
+        camera = moved_camera(
+            camera, rigid(turn, pivot + x[at.position[index]] - scale * turn @ pivot), scale
+        )
+    mount = rigid(matrix_from_rotvec(x[at.mount[index]]), np.zeros(3))
+    camera = replace(
+        camera, lens=changed_lens(camera.lens, x[at.lens[index]]), T_rig_cam=camera.T_rig_cam @ mount
+    )
+    seconds, drift = x[at.clock[index]].tolist()
+    return retimed(
+        View(camera, view.detections), seconds, drift, bundle.middle_s, not bundle.is_on_rig[index]
+    )
