@@ -77,7 +77,9 @@ def world_matrices(objects: Sequence[Any], frames: Floats) -> Floats:
         ):  # or it is not evaluated
             obj.hide_viewport = False
             restore.callback(setattr, obj, "hide_viewport", True)
-        return np.array([[np.array(obj.matrix_world) for obj in objects] for _ in playing(scene, frames)])
+        return np.array(
+            [[np.array(obj.matrix_world, float) for obj in objects] for _ in playing(scene, frames)]
+        )
 
 
 def _can_move(obj: Any) -> bool:

@@ -56,7 +56,7 @@ def state():
 def test_the_playing_action_is_written_in_the_scenes_range_and_the_open_file_is_unharmed(
     tmp_path, scene, suffix
 ):
-    take, hero = build_take(TAKE), made_up_rig()
+    take, hero = build_take(replace(TAKE, name="Aisle")), made_up_rig()  # its actions sort before "Player"
     for person in (1, 0):
         retarget(take, person, hero)
     hero.animation_data.action = hero.animation_data.action.copy()
