@@ -19,7 +19,7 @@ from ..core.progress import Progress, silent
 from ..core.quality.floor import estimate_floor
 from ..core.take import Take
 from . import registration
-from .animation.keys import SAME_FRAME, fcurves_of
+from .animation.keys import fcurves_of
 from .character_files import blender_operator, note_referred_files
 from .characters.baking import open_bakery
 from .characters.character import character_of, read_character_track
@@ -56,10 +56,11 @@ def export_armatures(
     if kind == "USD" and not cast(Any, bpy.app.build_options).usd:
         raise InputError(path, "needs USD, which this build of Blender lacks", "Use Blender from blender.org")
     fps, is_unreal = fps or frame_rate(scene), (kind, engine) == ("FBX", "unreal")
-    groups = [[each] for each in armatures] if kind == "BVH" or is_unreal else [list(armatures)]
+    named = dict(zip(armatures, labels or [armature.name for armature in armatures], strict=True))
+    armatures = _in_range(armatures)
     frames = _frames(armatures, frame_rate(scene) / fps)
-    labels = labels or [armature.name for armature in armatures]
-    paths = path_of_each(path, [bpy.path.clean_name(label) for label in labels[: len(groups)]], overwrite)
+    groups = [[each] for each in armatures] if kind == "BVH" or is_unreal else [armatures]
+    paths = path_of_each(path, [bpy.path.clean_name(named[group[0]]) for group in groups], overwrite)
     with _in_object_mode(), ExitStack() as outputs:
         for done, (group, own) in enumerate(zip(groups, paths, strict=True)):
             progress("Exporting", done / len(groups))
@@ -88,18 +89,27 @@ def _in_object_mode() -> Iterator[None]:
             bpy.ops.object.mode_set(mode=mode)
 
 
-def _range(armatures: Sequence[Object]) -> tuple[float, float]:
-    """The first and the last frame of their animation that lie in the scene's range."""
+def _in_range(armatures: Sequence[Object]) -> list[Object]:
+    """Without those whose animation lies wholly outside the scene's frame range."""
     assert bpy.context.scene
     start, end = bpy.context.scene.frame_start, bpy.context.scene.frame_end
-    known = np.concatenate([np.zeros(0), *map(tracked_frames, armatures)])
+    known = {armature: frames for armature in armatures if len(frames := tracked_frames(armature))}
+    absent = [each for each, frames in known.items() if not ((start - 1 < frames) & (frames < end + 1)).any()]
     names = ", ".join(armature.name for armature in armatures) or "The take"
-    if not len(known):
+    if not known:
         raise InputError(names, "has no animation to export", "Track, import or retarget a motion first")
-    first, last = float(known.min()), float(known.max())
-    if first > end + SAME_FRAME or last < start - SAME_FRAME:
-        cause = f"is animated from frame {first:.0f} to {last:.0f}, outside the scene's {start} to {end}"
+    if len(absent) == len(known):
+        cause = f"has no animation in the scene's frames, {start} to {end}"
         raise InputError(names, cause, "Set the scene's frame range to what you want to export")
+    return [armature for armature in armatures if armature not in absent]
+
+
+def _range(armatures: Sequence[Object]) -> tuple[float, float]:
+    """The first and the last frame of their animation, cut to the scene's range."""
+    assert bpy.context.scene
+    start, end = bpy.context.scene.frame_start, bpy.context.scene.frame_end
+    known = np.concatenate([tracked_frames(armature) for armature in armatures])
+    first, last = float(known.min()), float(known.max())
     # The scene's range is in whole frames, so it cannot say that a key just outside it is wanted.
     return first if first > start - 1 else start, last if last < end + 1 else end
 
@@ -209,11 +219,12 @@ def take_of(armatures: Sequence[Object]) -> Take:
     scene: Any = bpy.context.scene
     placement, tracks = Placement(0.0, frame_rate(scene), units_per_m=units_per_metre(scene)), []
     first = 1 + max((properties(each).index for each in armatures if properties(each).role), default=-1)
-    for place, armature in enumerate(armatures, first):
+    for place, armature in enumerate(_in_range(armatures), first):
+        _in_range([armature])  # which refuses one with no animation
         start, end = map(placement.time, _range([armature]))
         track = read_track(armature, placement) if properties(armature).role else None
         track = track or replace(
             read_character_track(character_of(armature), placement, _frames([armature], 1)), person=place
         )
-        tracks.append(track[abs(track.time - (start + end) / 2) <= (end - start + track.step_s) / 2])
+        tracks.append(track[abs(track.time - (start + end) / 2) < (end - start) / 2 + 0.99 / placement.fps])
     return Take(scene.name, tuple(tracks), estimate_floor(tracks))

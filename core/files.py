@@ -64,7 +64,7 @@ def note_unnamed_outputs(paths: Iterable[Path], overwrite: bool = False) -> None
     for path in paths:
         note_output(path)
         if _real(path).exists() and not overwrite:
-            remedy = "Write somewhere else, or allow it with --overwrite (in Blender, Overwrite Other Files)"
+            remedy = "Write somewhere else, or allow it with --overwrite (in Blender, Replace Others)"
             raise InputError(path, "exists already, and would be replaced", remedy)
 
 

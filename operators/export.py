@@ -58,7 +58,7 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
             description="Keep the scene's heights, instead of putting each person's ground at zero",
         ),
         "overwrite": BoolProperty(
-            name="Overwrite Other Files",
+            name="Replace Others",
             description="Replace the files beside this one that further people go into",
             options={"SKIP_SAVE"},
         ),

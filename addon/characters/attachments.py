@@ -53,9 +53,6 @@ def attached(
         for obj in bpy.context.scene.objects
         if obj.type in _KINDS and not properties(obj).role and obj not in taken and not obj.find_armature()
     ]
-    waiting += [
-        obj for obj in armature.children if obj.parent_bone and obj.type == "MESH" and obj not in skins
-    ]
     found: dict[Object, tuple[Object, str]] = {}
     for holder in (holders := [armature, *skins]):
         for obj in waiting:
@@ -113,7 +110,7 @@ def record_attachments(
         else:
             world = played[obj]
         if bone and holder not in known:  # a control, which the file does not get
-            holder = min(bones, key=lambda name: norm((bones[name] - world)[:, :3, 3]).mean())
+            holder = min(bones, key=lambda name: _looseness(bones[name], world))
         size = norm(world[:, :3, :3].swapaxes(1, 2)).max(0).clip(1e-9)
         size[0] *= -1 if np.linalg.det(world[:, :3, :3]).sum() < 0 else 1
         known[obj] = world / np.append(size, 1), size
@@ -124,6 +121,12 @@ def record_attachments(
             holder, poses = None, known[obj][0]
         attachments.append(Attachment(obj, holder, poses, size))
     return attachments
+
+
+def _looseness(bone: Floats, prop: Floats) -> float:
+    """How much a prop moves in a bone's frame. Of bones that hold it equally well, the nearest is least."""
+    local = np.linalg.pinv(bone) @ prop
+    return float(np.ptp(local, axis=0).max() + 1e-3 * norm(local[0, :3, 3]))
 
 
 def _is_fixed(obj: Any) -> bool:

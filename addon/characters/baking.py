@@ -144,8 +144,8 @@ class Bakery:
         return obj
 
     def _copy_skin(self, source: Any, name: str, recording: Recording, armature: Object) -> None:
-        if source.parent == recording.source and not source.constraints:  # right even while it is hidden
-            T_armature_mesh = in_parent(source)
+        if source.parent == recording.source and not (source.constraints or source.parent_type == "BONE"):
+            T_armature_mesh = in_parent(source)  # `matrix_world` goes stale while a body is hidden
         else:
             T_armature_mesh = np.array(recording.source.matrix_world.inverted() @ source.matrix_world)
         obj = self._copy(source, name, self.T_file_scene @ recording.T_rest_armature @ T_armature_mesh)

@@ -57,7 +57,7 @@ def record(
     determinant = np.linalg.det(T_rest_armature[:3, :3])
     size = np.cbrt(abs(determinant)) * np.array([np.sign(determinant), 1, 1])
     clip = _clip(armature, parents, frames, T_rest_armature, size)
-    skins = [obj for obj in skinned_meshes(armature) if is_shown(obj) and _is_skinned(obj)]
+    skins = [obj for obj in skinned_meshes(armature) if is_shown(obj)]
     bones = dict(zip(clip.bones.names, clip.poses.swapaxes(0, 1), strict=True))
     attachments = record_attachments(attached(armature, skins, taken), frames, bones, size)
     if character and (slots := _slots(character, clip)):
@@ -71,10 +71,6 @@ def record(
             ]
         clip = with_followers(clip, followers)
     return Recording(armature, clip, T_rest_armature, skins, attachments)
-
-
-def _is_skinned(obj: Any) -> bool:
-    return obj.parent_type == "ARMATURE" or any(each.type == "ARMATURE" for each in obj.modifiers)
 
 
 def _rest_placement(armature: Any, character: Character | None) -> Floats:

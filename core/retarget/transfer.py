@@ -4,23 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Bools, Floats, norm, runs
-from ..body.kinematics import posed_points, reach
-from ..body.skeleton import HIPS, JOINTS, LEGS, PELVIS
+from ..arrays import Bools, Floats, runs
+from ..body.kinematics import posed_points
+from ..body.skeleton import HIPS, JOINTS, PELVIS
 from ..geometry.rotations import matrix_from_rotvec, rigid
 from ..quality.contacts import planted
 from ..quality.figure import Figure, Soles
 from ..quality.ground import Plane
-from ..quality.limbs import ELBOW_HINGES, KNEE_HINGES, ROUNDING_S, pose_legs
+from ..quality.limbs import ROUNDING_S, pose_legs
 from ..quality.signals import blurred, eased
 from ..quality.stances import Feet
-from .humanoid import ARMS, LIMBS, leg_length, shortest_turn
+from .humanoid import LIMBS, leg_length, shortest_turn
 
 # A foot this far up, in leg lengths, is no longer held to the source's height.
 FREE_HEIGHT = 0.3
 # The root bone follows the body's path with the sway of this long a stretch, on each side, taken out.
 ROOT_SMOOTHING_S = 0.6
-SAME_PLACE_M = 2e-4
 
 
 def copy_pose(
@@ -83,20 +82,6 @@ def _slip_correction(slips: Floats, stance: Bools) -> Floats:
     for start, stop in runs(stance):
         shift[start:stop] -= shift[start:stop].mean(0)
     return np.column_stack([np.interp(np.arange(len(shift)), rows, axis[rows]) for axis in shift.T])
-
-
-def with_limbs_of(figure: Figure, rest_points: Floats) -> Figure:
-    """The figure with rotations that take limbs of these proportions to where its own hands and feet are."""
-    joints, turns = figure.joints, figure.turns.copy()
-    rest = rest_points * norm(np.subtract(*joints[0, HIPS])) / norm(np.subtract(*rest_points[HIPS]))
-    for (top, middle, end, _), hinge in zip(LEGS + ARMS, [*KNEE_HINGES, *ELBOW_HINGES], strict=True):
-        upper, lower = (turns[:, a] @ (rest[b] - rest[a]) for a, b in ((top, middle), (middle, end)))
-        goal = joints[:, end] - joints[:, top]
-        off = norm(upper + lower - goal) > SAME_PLACE_M
-        changes = reach(upper[off], lower[off], goal[off], turns[off, top] @ hinge)
-        for joint, change in zip((top, middle), changes, strict=True):
-            turns[off, joint] = change @ turns[off, joint]
-    return replace(figure, turns=turns)
 
 
 def root_path(figure: Figure, floor_height: float) -> Floats:

@@ -14,7 +14,7 @@ from lamp_mocap.addon.retarget import retarget
 from lamp_mocap.addon.scene import build_take
 from lamp_mocap.addon.takes.lookup import PERSON, members
 from lamp_mocap.core.arrays import norm
-from lamp_mocap.core.body.skeleton import CONTACT_JOINTS, JOINT_NAMES
+from lamp_mocap.core.body.skeleton import CONTACT_JOINTS, JOINT_NAMES, SPINE
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.formats.result import write_result
@@ -80,9 +80,19 @@ def test_a_failed_export_leaves_the_open_file_unharmed_too(tmp_path, scene, monk
     with pytest.raises(InputError, match="cannot be written"):
         export_armatures(people, tmp_path / "a.glb")
     scene.frame_start, scene.frame_end = 100, 120
-    with pytest.raises(InputError, match="from frame 1 to 15, outside the scene's 100 to 120"):
+    with pytest.raises(InputError, match="no animation in the scene's frames, 100 to 120"):
         export_armatures(people, tmp_path / "a.glb")
     assert state() == before and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["a.bvh", "a.npz"])
+def test_someone_who_is_not_in_the_scenes_range_is_left_out(cli, tmp_path, scene, name):
+    build_take(replace(TAKE, tracks=(TAKE.tracks[0][:5], TAKE.tracks[1])))
+    scene.frame_start, scene.frame_end = 8, 12
+    bpy.ops.wm.save_as_mainfile(filepath=str(blend := tmp_path / "scene.blend"), copy=True)
+    assert cli("export", blend, "-o", tmp_path / name)[0] == 0
+    (track,) = read_motion(tmp_path / name).tracks
+    assert len(list(tmp_path.iterdir())) == 2 and abs(track.joints - TAKE.tracks[1].joints[7:12]).max() < 2e-3
 
 
 def test_each_person_stands_on_their_own_ground_unless_the_world_is_kept(cli, tmp_path):
@@ -169,7 +179,9 @@ def edge_lengths(obj):
 def test_an_unusual_rig_stays_whole_and_keeps_its_hierarchy(tmp_path, scene, name, top):
     hero = import_character(shared(f"data/faults/characters/{name}"))
     tree = {bone.name: bone.parent and bone.parent.name for bone in hero.data.bones}
-    retarget(build_take(TAKE), 0, hero)
+    poses = TAKE.tracks[0].pose_rotvecs.copy()
+    poses[:, SPINE[0], 0] += np.linspace(0, 0.6, len(poses))  # a Biped's thighs hang from this bone
+    retarget(build_take(replace(TAKE, tracks=(replace(TAKE.tracks[0], pose_rotvecs=poses),))), 0, hero)
     ankles = [character_of(hero).joint_bones[joint] for joint in CONTACT_JOINTS[:2]]
     export_armatures([hero], tmp_path / "a.fbx", engine="unreal")
     (copy,), frames = read_back(tmp_path / "a.fbx")
@@ -185,7 +197,7 @@ def test_an_unusual_rig_stays_whole_and_keeps_its_hierarchy(tmp_path, scene, nam
     assert abs(mesh_points([mesh])[:, 2].min()) < 0.02
 
 
-@pytest.mark.parametrize("travel", ["HIPS"])
+@pytest.mark.parametrize("travel", ["ROOT", "HIPS"])
 def test_a_root_that_blender_made_the_object_is_a_bone_again_and_ik_bones_follow(tmp_path, travel):
     hero = made_up_rig()
     bpy.ops.object.mode_set(mode="EDIT")
