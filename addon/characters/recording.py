@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Object
 
 from ...core.arrays import Floats
-from ...core.body.skeleton import JOINT_NAMES
+from ...core.body.skeleton import ANKLES
 from ...core.errors import InputError
 from ...core.geometry.rotations import rigid, transform
 from ...core.geometry.timing import bracket
@@ -22,7 +22,7 @@ from ...core.retarget.slots import REQUIRED, ROOT, SIDES
 from ...core.take import GAP_STEPS
 from ..animation.poses import bone_matrices
 from ..cleanup.flag_list import flags_in
-from ..takes.armatures import tracked_frames
+from ..takes.armatures import read_track, tracked_frames
 from ..takes.lookup import FLOOR, members, properties, takes_in
 from ..takes.placement import Placement, frame_rate, units_per_metre
 from . import rigify
@@ -80,9 +80,9 @@ def _rest_placement(armature: Any, character: Character | None) -> Floats:
     T_rest_armature = np.array(armature.matrix_world)
     T_rest_armature[:3, 3] = 0
     if character:
-        ankle = transform(T_rest_armature, character.humanoid.joints[JOINT_NAMES.index("left_ankle")])[2]
-        sole = ankle + _sole_level(character.soles(armature.matrix_world.median_scale))
-        T_rest_armature[2, 3] = -sole if ankle < 0 else 0
+        ankle = transform(T_rest_armature, character.humanoid.joints[ANKLES[0]])[2]
+        if ankle < 0:
+            T_rest_armature[2, 3] = -ankle - _sole_level(character.soles(armature.matrix_world.median_scale))
     return T_rest_armature
 
 
@@ -161,11 +161,11 @@ def _ground(character: Character) -> float:
     if not len(frames := tracked_frames(armature)):
         return 0.0
     units = units_per_metre(scene)
-    track = read_character_track(character, Placement(0.0, frame_rate(scene), units_per_m=units), frames)
-    soles = character.soles(leg_length(track.rest_points) / leg_length(character.humanoid.rest_points))
+    placement, sole_m = Placement(0.0, frame_rate(scene), units_per_m=units), 0.0
+    if not (properties(armature).role and (track := read_track(armature, placement))):
+        track = read_character_track(character, placement, frames)
+        soles = character.soles(leg_length(track.rest_points) / leg_length(character.humanoid.rest_points))
+        sole_m = _sole_level(Soles.of_body(track.rest_points)) - _sole_level(soles)
     floors = [members(take, FLOOR).get(0) for take in takes_in(scene) if armature.name in take.all_objects]
     floor = next(filter(None, [flags_in(armature).floor, *floors]), None)
-    height = floor.matrix_world.translation.z / units if floor else 0.0
-    return units * own_ground(
-        track, height, _sole_level(Soles.of_body(track.rest_points)) - _sole_level(soles)
-    )
+    return units * own_ground(track, floor.matrix_world.translation.z / units if floor else 0.0, sole_m)
