@@ -3,6 +3,7 @@
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 
+from ..core.files import refuse_input_in
 from ..core.progress import Progress
 from ..core.simulation.presets import MOUNTS, PRESETS
 from ..core.synthesis.recipe import Recipe
@@ -81,6 +82,10 @@ def run(args: Namespace, progress: Progress) -> None:
         return _run_step(args, progress)
     from ..core.synthesis.dataset import make_dataset, resume_dataset
 
+    for name in filter(
+        None, (args.rig, args.trajectory, args.scene, *(args.motions or ()), *(args.characters or ()))
+    ):
+        refuse_input_in(args.output, Path(name))
     how = (args.output, args.workers, args.scheduler, progress, lambda text: print(text, flush=True))
     truth = resume_dataset(*how) if args.resume else make_dataset(Recipe.of(vars(args)), *how)
     detections = sum(len(view.detections) for view in truth.views)

@@ -68,6 +68,12 @@ def note_unnamed_outputs(paths: Iterable[Path], overwrite: bool = False) -> None
             raise InputError(path, "exists already, and would be replaced", remedy)
 
 
+def refuse_input_in(folder: Path, path: Path) -> None:
+    """For a command that takes over a whole folder."""
+    if path.exists() and any(_is_same(_real(folder), each) for each in (_real(path), *_real(path).parents)):
+        raise InputError(path, f"is an input, and would be lost in {folder}", "Choose another folder")
+
+
 def _refuse_overlap(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
     for output in outputs:
         target = _real(output)
