@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import Floats, norm
+from ..body.flesh import ABOVE_FEET, skin_heights
 from ..body.soles import posed_soles
 from ..take import Track
 
@@ -26,8 +27,9 @@ def estimate_floor(tracks: Iterable[Track]) -> float:
     return lowest_level(np.concatenate(heights)) if heights else 0.0
 
 
-def lowest_level(heights: Floats, weights: Floats | None = None) -> float:
-    """The centre of the lowest well-populated cluster of `heights`: the mean of its middle three fifths."""
+def lowest_level(heights: Floats, weights: Floats | None = None, share: float = MIN_LEVEL_SHARE) -> float:
+    """The centre of the lowest cluster of `heights` that has this `share` of the densest one's density: the
+    mean of its middle three fifths."""
     order = np.argsort(heights)
     heights, weights = heights[order], np.ones(len(heights)) if weights is None else weights[order]
     step = LEVEL_WIDTH_M / 6
@@ -35,18 +37,19 @@ def lowest_level(heights: Floats, weights: Floats | None = None) -> float:
     density = gaussian_filter1d(
         np.histogram(heights, edges, weights=weights)[0].astype(float), LEVEL_WIDTH_M / step
     )
-    peaks = (density[:-1] >= MIN_LEVEL_SHARE * density.max()) & (density[:-1] >= density[1:])
+    peaks = (density[:-1] >= share * density.max()) & (density[:-1] >= density[1:])
     near = abs(heights - edges[peaks.argmax()]) < 2 * LEVEL_WIDTH_M
     below = np.append(0, weights[near].cumsum()) / weights[near].sum()
     return float(np.average(heights[near], weights=np.diff(below.clip(0.2, 0.8))))
 
 
 def _standing_heights(track: Track) -> Floats:
-    """The height of the lowest sole point, in the frames where that point is still (or in all of them)."""
+    """The height of the lowest point of the soles or skin, in the frames where it is still (or in all)."""
     soles = posed_soles(track.rest_points, track.turns(), track.joints).reshape(len(track), -1, 3)
-    frames, lowest = np.arange(len(track)), soles[..., 2].argmin(1)
-    heights = np.minimum(soles[frames, lowest, 2], track.joints[..., 2].min(1))
+    points = np.concatenate([soles, track.points[:, ABOVE_FEET]], 1)
+    heights = np.column_stack([soles[..., 2], skin_heights(track.rest_points, track.points)[:, ABOVE_FEET]])
+    lowest = np.arange(len(track)), heights.argmin(1)
     if len(track) < 2:
-        return heights
-    still = norm(np.gradient(soles, track.time, axis=0)[frames, lowest]) < STILL_M_S
-    return heights[still] if still.any() else heights
+        return heights[lowest]
+    still = norm(np.gradient(points, track.time, axis=0)[lowest]) < STILL_M_S
+    return heights[lowest][still if still.any() else slice(None)]

@@ -15,6 +15,7 @@ from ..body.skeleton import COCO, COCO_NAMES, mirrored
 from ..geometry.rays import RAY_ERROR_M, closest_approach
 from ..geometry.timing import nearest_sample
 from .association.graphs import cluster, components, groups, measure, pairs_within
+from .network.contract import RANGE_ERROR
 from .rays import Rays
 
 # Between two images, one person's pose may change this much, plus so much a second; and so may their place.
@@ -27,7 +28,9 @@ MEET_M, MEET_M_S = 0.085, 1.2
 MAX_OFFSET_S = 0.06  # between images that are compared across cameras
 SAMPLE_S = 0.1  # errors last longer than this, so comparing more often would add nothing
 MAX_MISS_M = 0.25  # one wild keypoint counts as no worse than this
-RANGE_ERROR, BODY_DEPTH_M = 0.2, 0.35
+BODY_DEPTH_M = 0.35
+# People whose logarithmic size is in this range lose at most this much affinity for being unusual.
+POSSIBLE_SIZES, MAX_SIZE_COST = (-1.1, 0.45), 0.35
 GAP_ERROR_M = 2.5 * RAY_ERROR_M  # between two cameras' rays, with their calibration's share
 # The affinity of a perfect continuation, and of each image that shows both. A sample of meeting rays has 1.
 CONTINUITY, SAME_IMAGE = 5.0, -1.5
@@ -107,11 +110,15 @@ class _Bodies:
         *reach, _ = closest_approach(
             *centers, baseline, guess, (GAP_ERROR_M / RANGE_ERROR) ** 2 / (guess[0] * guess[1])
         )
-        odd_size = sum(np.log(r.clip(min=0.01) / g)[:, 0] ** 2 for r, g in zip(reach, guess, strict=True))
+        first, second = (np.log(r.clip(min=0.01) / g)[:, 0] for r, g in zip(reach, guess, strict=True))
+        size, spread = (first + second) / 2, (4 * RANGE_ERROR) ** 2
+        is_possible = (POSSIBLE_SIZES[0] < size) & (size < POSSIBLE_SIZES[1])
+        odd_size = np.minimum(2 * size**2 / spread, np.where(is_possible, MAX_SIZE_COST, np.inf))
+        odd_size += (first - second) ** 2 / (2 * spread)
         reach = [r.clip(min=0.3).astype(np.float32) for r in reach]
         gaps = closest_approach(a, b, baseline, (reach[0], reach[1]), (GAP_ERROR_M / BODY_DEPTH_M) ** 2)[2]
         allowed = MEET_M + MEET_M_S * abs(self.time[i] - self.time[j])
-        fit = 1 - dot(gaps.clip(max=MAX_MISS_M), share) / allowed - odd_size / (2 * RANGE_ERROR) ** 2 / 4
+        fit = 1 - dot(gaps.clip(max=MAX_MISS_M), share) / allowed - odd_size
         return fit.clip(min=-1.5) * ((weight > 0).sum(1) / 10).clip(max=1) ** 2
 
 

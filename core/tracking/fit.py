@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -16,6 +17,7 @@ from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
 from ..geometry.rotations import matrix_from_axes
 from ..geometry.timing import nearest_sample
 from ..progress import Progress, silent
+from .framing import MAX_RANGE_M, brought_near, rough_places, shown_scale, triangulated_size
 from .inference import Network
 from .network.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .network.mirror import mirror_input, mirror_output
@@ -126,46 +128,68 @@ def solve_windows(
                 yield motion
 
 
+class _Frame(NamedTuple):
+    """How a window is shown to the network: see framing.py."""
+
+    center: Floats  # the network is single precision, and the world may be kilometres wide
+    scale: float
+    zoom: float
+
+    @property
+    def build(self) -> Floats:
+        return np.log(self.scale) * np.eye(len(BUILD_NAMES))[0]
+
+
 def _solve(network: Network, window: Window) -> Motion:
     rays, frames = window.rays, window.start + np.arange(WINDOW_FRAMES)
+    earlier = window.draft and window.draft[nearest_sample(window.draft.frames, frames)]
+    scale, zoom = shown_scale(earlier.build.value[0] if earlier else triangulated_size(rays)), 1.0
+    if np.percentile(rays.ranges(), 75) > 0.7 * MAX_RANGE_M:
+        places = earlier.pelvis[rays.frame - window.start] if earlier else rough_places(rays)
+        rays, zoom = brought_near(rays, places, scale)
+    frame = _Frame(rays.origins.mean(0), scale, zoom)
     cameras, slot = np.unique(rays.camera, return_inverse=True)
     at = (0, rays.frame - window.start, slot)
-    center = rays.origins.mean(0)  # the network is single precision, and the world may be kilometres wide
     shape = (1, WINDOW_FRAMES, len(cameras))
     origins, directions, scores = (
         np.zeros(shape + tail, np.float32) for tail in ((3,), (KEYPOINTS, 3), (KEYPOINTS,))
     )
-    origins[at], directions[at], scores[at] = rays.origins - center, rays.directions, rays.scores
-    floor = [0, 0] if window.floor_height is None else [window.floor_height - center[2], 1]
-    build = np.zeros(len(BUILD_NAMES) + 1) if window.build is None else [*window.build, 1]
+    origins[at], directions[at], scores[at] = (
+        (rays.origins - frame.center) / scale,
+        rays.directions,
+        rays.scores,
+    )
+    floor = [0, 0] if window.floor_height is None else [(window.floor_height - frame.center[2]) / scale, 1]
+    build = np.zeros(len(BUILD_NAMES) + 1) if window.build is None else [*(window.build - frame.build), 1]
     given = NetworkInput(origins, directions, scores, [floor], [build])
-    earlier = window.draft
-    draft = _as_output(earlier[nearest_sample(earlier.frames, frames)], center) if earlier else None
+    draft = _as_output(earlier, frame) if earlier else None
     if window.mirrored:
         answer = mirror_output(network(mirror_input(given), draft and mirror_output(draft)))
     else:
         answer = network(given, draft)
-    return _as_motion(NetworkOutput(*(x[0] for x in answer)), frames, center)
+    return _as_motion(NetworkOutput(*(x[0] for x in answer)), frames, frame)
 
 
-def _as_output(motion: Motion, center: Floats) -> NetworkOutput:
+def _as_output(motion: Motion, frame: _Frame) -> NetworkOutput:
+    center, scale, zoom = frame
     columns = (
-        *(motion.turns, motion.pelvis - center, logit(motion.contacts.clip(1e-4, 1 - 1e-4))),
-        *(np.log(motion.pelvis_error_m), np.log(motion.keypoint_error_m)),
-        *(motion.build.value, -np.log(_VARIANCE_PER_ERROR * motion.build.precision) / 2),
+        *(motion.turns, (motion.pelvis - center) / scale, logit(motion.contacts.clip(1e-4, 1 - 1e-4))),
+        *(np.log(motion.pelvis_error_m / (scale * zoom)), np.log(motion.keypoint_error_m / scale)),
+        *(motion.build.value - frame.build, -np.log(_VARIANCE_PER_ERROR * motion.build.precision) / 2),
     )
     return NetworkOutput(*(column[None] for column in columns))
 
 
-def _as_motion(answer: NetworkOutput, frames: Ints, center: Floats) -> Motion:
+def _as_motion(answer: NetworkOutput, frames: Ints, frame: _Frame) -> Motion:
+    center, scale, zoom = frame
     return Motion(
         frames,
         answer.turns,
-        answer.pelvis + center,
+        answer.pelvis * scale + center,
         expit(answer.contact_logits),
-        np.exp(answer.log_pelvis_error),
-        np.exp(answer.log_keypoint_error),
-        Build(answer.fitted_build, np.exp(-2 * answer.log_build_error) / _VARIANCE_PER_ERROR),
+        np.exp(answer.log_pelvis_error) * (scale * zoom),
+        np.exp(answer.log_keypoint_error) * scale,
+        Build(answer.fitted_build + frame.build, np.exp(-2 * answer.log_build_error) / _VARIANCE_PER_ERROR),
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints
 from ..progress import Progress, silent
 from .fit import Build, Motion, Window, average, cut, solve_windows, tracked_frames, window_starts
-from .footing import Footing, footing, on_floor
+from .footing import Footing, footing, grounded, on_floor
 from .inference import Network
 from .network.contract import WINDOW_FRAMES
 from .rays import Rays
@@ -49,7 +49,9 @@ class Passes:
         progress: Progress = silent,
     ) -> list[Motion]:
         """With each build measured, after a fit with the floor known for those whose size is uncertain."""
-        refit = floor_height is not None and "floor" not in self.skip
+        floor_height = None if "floor" in self.skip else floor_height
+        if refit := floor_height is not None:
+            drafts = [grounded(draft, own, floor_height) for own, draft in zip(people, drafts, strict=True)]
         plans = [
             self._plan(own, SURVEY_STRIDE, floor_height, draft) if refit and _size_is_uncertain(draft) else []
             for own, draft in zip(people, drafts, strict=True)

@@ -50,7 +50,7 @@ def track(capture: Capture, settings: TrackSettings = TrackSettings(), progress:
 
 def _solve(rays: Rays, passes: Passes, floor_height: float | None, progress: Progress) -> Solution:
     progress("Finding people", 0.0)
-    owner = _renumbered(associate(rays))
+    owner = _renumbered(associate(rays), rays)
     if (owner < 0).all():
         return Solution((), owner, floor_height or 0.0)
     owner, drafts, floor_height = _initialise_tracks(
@@ -89,14 +89,14 @@ def _initialise_tracks(
     if "reidentification" not in passes.skip:
         person = reidentify(motions, person)
     labels = without_ghosts(rays, np.where(owner < 0, -1, person[owner]))
-    owner = _renumbered(labels)
+    owner = _renumbered(labels, rays)
     members = (np.flatnonzero(person == labels[rows[0]]) for _, rows in groups(owner))
     return owner, [Motion.join([motions[m] for m in own]) for own in members], floor_height
 
 
-def _renumbered(labels: Ints) -> Ints:
-    """Labels as 0, 1, 2... in order of first appearance; -1 stays."""
-    numbers = np.full(len(labels), -1)
-    for number, rows in enumerate(sorted((rows for _, rows in groups(labels)), key=lambda rows: rows[0])):
+def _renumbered(labels: Ints, rays: Rays) -> Ints:
+    """Labels as 0, 1, 2..., the best seen first: the most keypoints, from the nearest. -1 stays."""
+    numbers, seen = np.full(len(labels), -1), rays.scores.sum(1) / rays.ranges().clip(min=2)
+    for number, rows in enumerate(sorted((rows for _, rows in groups(labels)), key=lambda r: -seen[r].sum())):
         numbers[rows] = number
     return numbers

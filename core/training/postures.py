@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ..arrays import like, unit
+from ..body.flesh import FLESH_M
 from ..body.kinematics import posed_points, turns_from_local
 from ..body.skeleton import (
     ANKLES,
@@ -19,7 +20,6 @@ from ..body.skeleton import (
     HIPS,
     KNEES,
     PELVIS,
-    POINT_NAMES,
     SHOULDERS,
     SPINE,
     WRISTS,
@@ -83,15 +83,8 @@ MOVES = (
     *(("plank", to) for to in ("low plank", "all fours", "pike")),
     *(("prone", "low plank"), ("pike", "handstand"), ("handstand", "headstand")),
 )
-# How far the skin is from each point, where it can touch the floor.
-FLESH_M = {
-    **{"pelvis": 0.1, "spine1": 0.08, "spine2": 0.08, "spine3": 0.1, "neck": 0.06, "head": 0.09, "ear": 0.05},
-    **{"hip": 0.08, "knee": 0.05, "ankle": 0.04, "foot": 0.02, "heel": 0.027},
-    **{"shoulder": 0.06, "elbow": 0.04, "wrist": 0.035},
-}
 SUPPORT_M = 0.015  # points within about this of the lowest share the body's weight
 
-_FLESH_M = [FLESH_M.get(name.rpartition("_")[2], 0.0) for name in POINT_NAMES]
 _FRONT, _REAR = [HEAD, CHEST, *SHOULDERS], [*HIPS, *KNEES, *ANKLES, *BALLS]
 _SIDES = (1, -1)
 
@@ -182,7 +175,7 @@ def _blend(a: Tensor, b: Tensor, share: Tensor) -> Tensor:
 def _tilt(rest: Tensor, turns: Tensor, on_hands: Tensor) -> Tensor:
     """[B, T] the turn about X that brings the lowest points of the body's two ends level."""
     points = posed_points(rest, turns, 0 * turns[:, :, 0, 0])
-    points[..., 2] -= like(_FLESH_M, points)
+    points[..., 2] -= like(FLESH_M, points)
     front, hands, rear = (
         (points[:, :, part] * (-points[:, :, part, 2:] / 0.03).softmax(2)).sum(2)
         for part in (_FRONT, WRISTS, _REAR)
@@ -193,8 +186,7 @@ def _tilt(rest: Tensor, turns: Tensor, on_hands: Tensor) -> Tensor:
 
 def _resting(points: Tensor) -> Tensor:
     """[B, T, 3] the pelvis that keeps the lowest of these points on the floor, and still."""
-    heights = points[..., 2] - like(_FLESH_M, points)
-    heights[:, :, HANDS] = math.inf  # they bend out of the way
+    heights = points[..., 2] - like(FLESH_M, points)
     support = (-heights / SUPPORT_M).softmax(2)[..., None]
     path = -(points.diff(dim=1, prepend=points[:, :1]) * support).sum(2).cumsum(1)
     path[..., 2] = 0.002 * torch.logsumexp(-heights / 0.002, 2)

@@ -10,11 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from ..body.skeleton import COCO, DEFAULT_REST, HIP_KEYPOINTS, KEYPOINT_POINTS
-from ..tracking.network.contract import FORESHORTENING, SPANS, WINDOW_FRAMES
+from ..tracking.network.contract import ACROSS_ERROR_M, FORESHORTENING, RANGE_ERROR, SPANS, WINDOW_FRAMES
 
 Vector: TypeAlias = tuple[Tensor, ...]
 
-ACROSS_ERROR_M, RANGE_ERROR = 0.15, 0.2  # of one view's guess at where the body is
 # Offsets are given to the network at a fine and a coarse scale.
 FIRST_SCALES_M, LATER_SCALES_M = (0.3, 1.0), (0.015, 0.12)
 RAY_CHANNELS = 6

@@ -17,6 +17,7 @@ SPANS = (
     *((5, 11), (6, 12), (5, 6), (3, 5), (4, 6)),
 )
 FORESHORTENING = 0.85  # the usual share of a limb's length that a camera sees
+ACROSS_ERROR_M, RANGE_ERROR = 0.15, 0.2  # of one view's guess at where the body is
 
 
 class NetworkInput(NamedTuple):

@@ -21,7 +21,7 @@ from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from threadpoolctl import ThreadpoolController
 
-from ...arrays import Bools, Floats
+from ...arrays import Bools, Floats, dot
 from ...body.kinematics import local_turns
 from ...body.skeleton import COCO, CONTACT_JOINTS, JOINTS, KEYPOINTS, KNEES, sole_level
 from ..fit import Motion
@@ -49,6 +49,7 @@ SMOOTHING_FRAMES = 1.4  # the network's own flicker is smoothed by a Gaussian of
 LOCK_M = 0.0007  # a planted joint's step from frame to frame
 PLANTED = 0.25  # a foot is locked above this probability of contact: a wrong lock shows less than a slide
 STANDING_ERROR_M, STANDING_REACH_M = 0.012, 0.04  # planted feet this near the floor are drawn to it
+FLICKER_M, FLICKER_FRAMES = 0.006, 4.0  # what that takes out is kept where it stays above this for so long
 KNEE_LIMIT_RAD = 0.01
 PENETRATION_M, JOINT_CLEARANCE_M = 0.0005, 0.012
 # Two things keep points from hopping in and out of the floor between iterations: one that touches it is let
@@ -173,9 +174,11 @@ def _linked(points: Floats) -> Floats:
 
 
 def _smoothed(values: Floats, joined: Bools) -> Floats:
-    """Smoothed twice over, so that flicker goes and the peaks of real motion stay. Ends are left alone."""
+    """With flicker taken out by twicing a Gaussian filter. Fast motion and the ends are left alone."""
     once = gaussian_filter1d(values, SMOOTHING_FRAMES, axis=0, mode="nearest")
     smooth = once + gaussian_filter1d(values - once, SMOOTHING_FRAMES, axis=0, mode="nearest")
+    energy = gaussian_filter1d(dot(values - smooth, values - smooth), FLICKER_FRAMES, axis=0)[..., None]
+    smooth += (values - smooth) * energy**2 / (energy**2 + FLICKER_M**4)
     near_end = maximum_filter1d(~np.append(joined, False) | ~np.append(False, joined), 5)
     return np.where(near_end[:, None, None], values, smooth)
 
