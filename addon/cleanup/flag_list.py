@@ -40,6 +40,7 @@ THRESHOLD_LABELS = {
     "support_m": "Lowest Step (m)",
     "pop_m": "Pop (m)",
     "jitter_m": "Jitter (m)",
+    "deepest_m": "Deepest (m)",
 }
 # The middle of the viewport, as a share of its size: the sidebar covers an edge.
 IN_SIGHT = 0.55

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, norm
 from ..body.skeleton import BALLS
+from ..errors import InputError
 from ..geometry.timing import SAME_TIME_S
 from ..progress import Progress, silent
 from ..take import Take
@@ -14,7 +15,7 @@ from .faults import Faults
 from .figure import Figure
 from .flags import FEET, Flag, flags_of
 from .ground import Ground, Plane, push_out, way_out
-from .limbs import NO_MOVE_M, ROUNDING_S, bend_toes, lift_hands, pose_legs, trunk_lift
+from .limbs import NO_MOVE_M, ROUNDING_S, TRUNK, bend_toes, lift_hands, pose_legs, trunk_lift
 from .settings import FIXABLE, Thresholds
 from .signals import blurred, eased, grown, lasting, vector_envelope
 from .smoothing import smoothed
@@ -22,6 +23,8 @@ from .stances import EASE_S, Feet, hold, holdable
 
 # The body's rise is carried evenly across this long without a stance, so that a jump keeps its arc.
 FLIGHT_S = 1.2
+# No error of tracking keeps a body deep in the floor for this long.
+SUNK_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ def _clean_span(original: Figure, ground: Ground, thresholds: Thresholds, scope:
     faults = Faults.of(original, ground, thresholds)
     flags = [flag for flag in flags_of(faults) if scope.covers(flag)]
     within = (original.time >= scope.start - SAME_TIME_S) & (original.time <= scope.end + SAME_TIME_S)
+    if any(flag.kind == "penetration" for flag in flags):
+        _check_floor(faults, within)
 
     def frames(kinds: Sequence[str], parts: Collection[str] | None = None) -> Bools:
         marked = np.zeros(len(original), bool)
@@ -91,6 +96,24 @@ def _clean_span(original: Figure, ground: Ground, thresholds: Thresholds, scope:
         figure, contacts = _replant(faults, at_fault, sunk, within | was_smoothed)
     own = contacts.astype(float) if original.contacts is None else original.contacts
     return replace(figure, contacts=np.where(contacts == faults.contacts, own, 0.0))
+
+
+def _check_floor(faults: Faults, within: Bools) -> None:
+    """Lifting someone far would spoil motion that is more likely right than the floor is."""
+    figure, depth = (
+        faults.figure,
+        -np.minimum(faults.clearance.min(1), faults.joint_clearance[:, TRUNK].min(1)),
+    )
+    sunk = lasting(within & (depth > faults.thresholds.deepest_m), figure.frames(SUNK_S))
+    if sunk.any():
+        usual_m = np.median(depth[sunk])
+        cause = (
+            f"stays {100 * usual_m:.0f} cm under the floor from {figure.time[sunk][0]:.1f} s, so the floor"
+        )
+        remedy = (
+            f"Lower the floor by {usual_m:.2f} m, or raise the Deepest threshold to lift them all the same"
+        )
+        raise InputError(f"Person {figure.person}", f"{cause} is likely too high", remedy)
 
 
 def _replant(faults: Faults, at_fault: Bools, sunk: Bools, within: Bools) -> tuple[Figure, Bools]:

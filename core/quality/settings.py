@@ -26,6 +26,7 @@ class Thresholds:
     support_m: float = 0.08
     pop_m: float = 0.04
     jitter_m: float = 0.004
+    deepest_m: float = 0.1
 
 
 THRESHOLD_HELP = {
@@ -35,4 +36,5 @@ THRESHOLD_HELP = {
     "support_m": "Take a foot that steps up by more than this to stand on something, and leave it there",
     "pop_m": "Flag a joint that leaves its path by more than this in one frame",
     "jitter_m": "Flag a joint that keeps shaking by more than this",
+    "deepest_m": "Stop, and blame the floor, if someone stays deeper than this under it",
 }

@@ -122,6 +122,7 @@ def _still_shifts(feet: Feet, faults: Faults, held: Bools) -> Floats:
     """[T, 2, 3] what cancels the moves of planted points, and leaves each stance where it mostly rested."""
     lasts = (faults.contacts[:-1] & faults.contacts[1:])[..., None]
     moves = np.where(lasts[:, 2:], np.diff(feet.balls, axis=0), np.diff(feet.ankles, axis=0) * lasts[:, :2])
+    moves[..., 2] *= faults.grounded[1:]  # what the scene lacks, such as a rung, may let a heel sink
     drift = np.concatenate([np.zeros((1, 2, 3)), np.cumsum(moves, axis=0)])
     shift, still = np.zeros_like(drift), faults.sliding <= faults.thresholds.sliding_m_s
     for side in range(2):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, norm, unit
 from ..body.kinematics import posed_points
 from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
 from ..geometry.rotations import matrix_from_axes
@@ -167,7 +167,13 @@ def _solve(network: Network, window: Window) -> Motion:
         answer = mirror_output(network(mirror_input(given), draft and mirror_output(draft)))
     else:
         answer = network(given, draft)
-    return _as_motion(NetworkOutput(*(x[0] for x in answer)), frames, frame)
+    motion = _as_motion(NetworkOutput(*(x[0] for x in answer)), frames, frame)
+    if zoom > 1 and len(cameras) == 1 and window.floor_height is None:
+        # Only size gave the range, so the network's correction to it is that many times larger.
+        found, origins = motion.pelvis[rays.frame - window.start], window.rays.origins
+        further_m = (zoom - 1) * np.median(norm(found - origins) - norm(places - origins))
+        motion = replace(motion, pelvis=motion.pelvis + further_m * unit(motion.pelvis - origins.mean(0)))
+    return motion
 
 
 def _as_output(motion: Motion, frame: _Frame) -> NetworkOutput:

@@ -33,13 +33,14 @@ BALL_WEIGHT = 0.2  # ankles are detected; the balls of the feet are mostly infer
 RESTING_WEIGHT, RESTING_ERROR_M = 0.4, 0.015
 MIN_STEP_M = 0.08  # levels nearer than this are taken for one
 MIN_STANCE_FRAMES = 10  # a lower level needs this much planted time in a window
+MIN_LEVEL_FRAMES = 60  # and a raised one this much in a track
 # Someone whom one camera sees under a level, by this many of their errors, is on a lower one if that level
 # is no wider than a platform. If further under, they are a child.
 LOWER_LEVEL_ERRORS, PLATFORM_M = (1.7, 4.0), 1.5
 # Someone whom one camera puts further than this from where they would stand is moved there before the network
 # sees them, if that leaves them within these logarithmic sizes.
 MISPLACED_M, HUMAN_SIZES = 0.8, (-1.0, 0.3)
-FAR_M = 15.0  # nearer than this, someone who seems to float may as well be on something
+FAR_M = 11.0  # nearer than this, someone who seems to float may as well be on something
 _UNDER_ANKLES = [*BALLS, *KEYPOINT_POINTS[COCO:]]
 
 
@@ -147,6 +148,20 @@ def on_floor(motion: Motion, floor_height: float) -> Bools:
 def under_floor(motion: Motion, floor_height: float) -> Bools:
     """[T] whether the person is too far under the floor to be lifted onto it."""
     return _lowest(motion) < floor_height - 0.1 - _tolerance_m(motion)
+
+
+def ground_heights(motion: Motion, floor_height: float) -> Floats:
+    """[T] the level that the person is on: the floor, or a stage, a treadmill or a landing that they stay on.
+    It is -inf where they are too far under the floor to be lifted."""
+    heights, weights = (values.ravel() for values in _supports(motion))
+    ground = np.where(under_floor(motion, floor_height), -np.inf, floor_height)
+    lowest, tolerance = minimum_filter1d(_lowest(motion), 2 * RATE_HZ + 1), _tolerance_m(motion)
+    level = floor_height
+    while (above := heights > level + MIN_STEP_M).any() and weights[above].sum() > MIN_LEVEL_FRAMES:
+        level = lowest_level(heights[above], weights[above])
+        if weights[abs(heights - level) < LEVEL_WIDTH_M].sum() > MIN_LEVEL_FRAMES:
+            ground[(abs(lowest - level) < OFF_FLOOR_M) & (level > floor_height + tolerance)] = level
+    return ground
 
 
 def grounded(motion: Motion, rays: Rays, floor_height: float) -> Motion:

@@ -16,9 +16,9 @@ from .network.contract import ACROSS_ERROR_M, RANGE_ERROR, SPANS
 from .rays import Rays
 
 USUAL_SIZES = (-0.2, 0.14)  # logarithms. Anyone beyond them is shown at an adult's mean size
-MAX_RANGE_M, SHOWN_RANGE_M = 17.0, 12.0
+MAX_RANGE_M, SHOWN_RANGE_M = 12.0, 7.0
 WIDE_PARALLAX_RAD, MIN_PAIRS = np.radians(10), 8  # for limbs to be measured by triangulation
-PATH_SMOOTHING_ROWS = 10
+PATH_SMOOTHING_FRAMES = 10
 
 _LIMBS = np.array(SPANS[:10]).T
 _LIMB_LENGTHS_M = norm(np.subtract(*DEFAULT_REST[KEYPOINT_POINTS][_LIMBS]))
@@ -49,10 +49,11 @@ def rough_places(rays: Rays) -> Floats:
     precision = across(sight) / ACROSS_ERROR_M**2 + np.eye(3) / (RANGE_ERROR * np.median(reach)) ** 2
     center = rays.origins.mean(0)
     guesses = rays.origins - center + sight * reach[:, None]
-    sums = (
-        gaussian_filter1d(x, PATH_SMOOTHING_ROWS, axis=0) for x in (precision, precision @ guesses[..., None])
+    _, first, frame = np.unique(rays.frame, return_index=True, return_inverse=True)
+    places = np.linalg.solve(
+        *(np.add.reduceat(x, first) for x in (precision, precision @ guesses[..., None]))
     )
-    return center + np.linalg.solve(*sums)[..., 0]
+    return center + gaussian_filter1d(places[..., 0], PATH_SMOOTHING_FRAMES, axis=0)[frame]
 
 
 def brought_near(rays: Rays, places: Floats, scale: float) -> tuple[Rays, float]:

@@ -8,7 +8,7 @@ from ..arrays import Floats, Ints
 from ..body.kinematics import poses_from_turns
 from ..take import Track
 from .fit import Motion
-from .footing import under_floor
+from .footing import ground_heights
 from .network.contract import RATE_HZ
 from .rays import Rays
 from .solver.refine import Posed, refine
@@ -32,7 +32,7 @@ def finish(
     """`motion` on the skeleton `rest_points`, refined unless that is skipped."""
     pose = Posed(motion.turns.astype(float), motion.pelvis)
     if "refinement" not in skip:
-        ground = np.where(under_floor(motion, floor_height) | ("floor" in skip), -np.inf, floor_height)
+        ground = np.where("floor" in skip, -np.inf, ground_heights(motion, floor_height))
         pose = refine(motion, rays, ground, rest_points, before)
     time, contacts = motion.frames / RATE_HZ, motion.contacts.astype(float)
     return Track(person, rest_points, time, poses_from_turns(pose.turns), pose.pelvis, contacts), pose

@@ -8,12 +8,15 @@ from hypothesis import strategies as st
 from lamp_mocap.core.arrays import norm
 from lamp_mocap.core.body.skeleton import DEFAULT_REST, sole_level
 from lamp_mocap.core.body.soles import posed_soles
+from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.motions import read_motion
 from lamp_mocap.core.quality.cleanup import Scope, clean_take
 from lamp_mocap.core.quality.flags import find_flags
+from lamp_mocap.core.quality.settings import Thresholds
 from lamp_mocap.core.take import Track
 from support import shared
 from support.faults import knee_snap_degrees, moved, planted_speed, swell, take_of, walker, with_faults
+from support.takes import walking_take
 
 
 def cleaned(track, **scope):
@@ -136,7 +139,7 @@ def test_nobody_is_pulled_to_the_floor(track):
 )
 def test_a_body_in_the_floor_is_lifted_out(track):
     assert track.joints[..., 2].min() < -0.02 or lowest_sole(track) > 0
-    after = cleaned(track)
+    after = clean_take(take_of(track), Thresholds(deepest_m=0.5)).tracks[0]
     assert min(after.joints[..., 2].min(), lowest_sole(after)) > -0.002
 
 
@@ -183,3 +186,11 @@ def test_real_monocular_motion():
     after = clean_take(take)
     assert_clean(take.tracks[0], after.tracks[0], take.floor_height)
     assert len(find_flags(take)) > 10 and find_flags(after) == []
+
+
+def test_clean_up_stops_and_blames_a_floor_that_is_far_too_high():
+    take = walking_take(seconds=3)
+    with pytest.raises(InputError, match=r"30 cm under the floor.*likely too high"):
+        clean_take(replace(take, floor_height=0.3))
+    lifted = clean_take(replace(take, floor_height=0.3), Thresholds(deepest_m=1.0))
+    assert lifted.tracks[0].joints[..., 2].min() > 0.3

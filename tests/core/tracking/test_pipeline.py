@@ -8,13 +8,14 @@ import pytest
 from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_limits
 
+from lamp_mocap.core.arrays import unit
 from lamp_mocap.core.body.kinematics import poses_from_turns
 from lamp_mocap.core.body.skeleton import BUILD_NAMES, CONTACT_JOINTS, rest_from_build
 from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.capture import Capture, View
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture
-from lamp_mocap.core.geometry.rotations import matrix_from_rotvec, rigid
+from lamp_mocap.core.geometry.rotations import look_along, matrix_from_rotvec, rigid
 from lamp_mocap.core.quality.settings import Thresholds
 from lamp_mocap.core.simulation.demo import demo_capture
 from lamp_mocap.core.simulation.detector import DetectorFaults
@@ -127,6 +128,33 @@ def test_a_child_fifteen_metres_away():
         cameras.append(replace(camera, T_rig_cam=pose))
     (found,) = track(film([child], cameras)[0]).tracks
     assert error_m(found, child) < 0.03
+
+
+def sized(size, seconds=3, seed=1):
+    build = np.log(size) * (np.array(BUILD_NAMES) == "size")
+    return perform([rest_from_build(build)], np.arange(30 * seconds) / 30, np.random.default_rng(seed))[0]
+
+
+def test_a_toddler_and_a_giant_are_one_track_each_and_the_giant_comes_first():
+    toddler, giant = sized(0.41), sized(1.34, seed=2)
+    take = track(film([toddler, replace(giant, pelvis=giant.pelvis + np.array([0.8, 0, 0]))])[0])
+    assert len(take.tracks) == 2
+    assert error_m(take.tracks[1], toddler) < 0.025
+    assert np.ptp(take.tracks[0].rest_points[:, 1]) == pytest.approx(
+        np.ptp(giant.rest_points[:, 1]), rel=0.03
+    )
+
+
+@pytest.mark.parametrize(
+    ("size", "away_m", "height_m", "most_m"), [(1, 30, 7, 0.25), (1, 60, 12, 0.5), (0.5, 4, 1.7, 0.12)]
+)
+def test_one_camera_puts_far_and_small_people_on_a_floor_that_is_given(size, away_m, height_m, most_m):
+    person, camera = sized(size), preset("studio")[0]
+    centre = person.pelvis.mean(0) * (1, 1, 0) + (0, -away_m, height_m)
+    camera = replace(camera, T_rig_cam=rigid(look_along(unit(person.pelvis.mean(0) - centre)), centre))
+    (found,) = track(film([person], [camera])[0], TrackSettings(floor_height=0.0)).tracks
+    assert error_m(found, person) < most_m
+    assert abs(np.median(found.joints[..., 2].min(1))) < 0.05
 
 
 def test_heels_and_toes_improve_the_feet(walker):
