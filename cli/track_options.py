@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help=f"track causally, seeing at most this far ahead (0 to {MAX_LOOKAHEAD_S:g})",
     )
+    add("--rate", type=float, metavar="HZ", help="poses a second, up to the cameras' rate (default: 30)")
     add("--weights", type=Path, metavar="FILE", help="an .onnx file from `train` (default: the built-in one)")
     add = parser.add_argument_group("stages to switch off").add_argument
     for stage, summary in STAGES.items():
@@ -33,4 +34,4 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def settings_from(args: argparse.Namespace) -> TrackSettings:
     if args.floor is not None and not math.isfinite(args.floor):
         raise InputError("--floor", f"is {args.floor}", "Give a height in metres")
-    return TrackSettings(frozenset(args.skip or ()), args.floor, args.lookahead, args.weights)
+    return TrackSettings(frozenset(args.skip or ()), args.floor, args.lookahead, args.weights, args.rate)

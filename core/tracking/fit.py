@@ -9,9 +9,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 from scipy.special import expit, logit
 
-from ..arrays import Floats, Ints, norm, unit
+from ..arrays import Floats, Ints, norm, spans_between, unit
 from ..body.kinematics import posed_points
 from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
 from ..geometry.rotations import matrix_from_axes
@@ -83,6 +84,20 @@ class Motion:
         columns = {name: np.concatenate([getattr(part, name) for part in parts])[rows] for name in _AVERAGED}
         return Motion(frames, build=Build.pooled([part.build for part in parts]), **columns)
 
+    def at_pace(self, pace: float) -> "Motion":
+        """With `pace` frames to each of its own, by a cubic spline through each unbroken run."""
+        parts = []
+        for run in (self[rows] for rows in spans_between(np.diff(self.frames) > 1)):
+            frames = np.arange(round(run.frames[0] * pace), round(run.frames[-1] * pace) + 1)
+            splines = {
+                name: make_interp_spline(run.frames, getattr(run, name), min(degree, len(run.frames) - 1))
+                for name, degree in zip(_AVERAGED, (3, 3, 1, 1, 1), strict=True)
+            }
+            at = (frames / pace).clip(run.frames[0], run.frames[-1])
+            part = replace(run, frames=frames, **{n: spline(at) for n, spline in splines.items()})
+            parts.append(replace(part, turns=matrix_from_axes(part.turns[..., 0], part.turns[..., 1])))
+        return replace(Motion.join(parts), build=self.build)
+
     @cached_property
     def rest_points(self) -> Floats:
         return rest_from_build(self.build.value.astype(float))
@@ -93,6 +108,11 @@ class Motion:
         return self.pelvis[:, None] + posed_points(
             self.rest_points.astype(np.float32), self.turns, np.zeros(3, "f4")
         )
+
+
+class Person(NamedTuple):
+    motion: Motion
+    rays: Rays  # all that are theirs, at the cameras' own times
 
 
 def tracked_frames(seen: Ints, max_gap: int = MAX_GAP_FRAMES) -> Ints:

@@ -1,34 +1,44 @@
 """From a capture to a take: the paper's stages, and ours after them."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 
 from ..arrays import Ints
 from ..capture import Capture
+from ..errors import InputError
 from ..progress import Progress, part, silent
 from ..take import Take, Track
 from .associate import associate, without_ghosts
 from .association.graphs import groups
 from .association.identity import reidentify, rematch
-from .fit import Motion
+from .association.phantoms import find_phantoms
+from .fit import Motion, Person
 from .footing import fit_sole_thickness, floor_from
 from .inference import load_network
+from .network.contract import RATE_HZ
 from .passes import Passes
 from .rays import Rays, for_network, lift
 from .settings import TrackSettings
 from .solution import Solution, finish
+from .solver.separation import separated
 from .stream import solve_causally
+
+RATE_SLACK = 1.03  # a camera at 59.94 Hz, or with times in whole milliseconds, allows 60
 
 
 def track(capture: Capture, settings: TrackSettings = TrackSettings(), progress: Progress = silent) -> Take:  # noqa: B008
     """Everyone's motion in a capture."""
-    network = load_network(settings.weights)
+    network, rate_hz = load_network(settings.weights), _rate_hz(capture, settings)
     floor_height = capture.floor_height if settings.floor_height is None else settings.floor_height
     start_s = min(
         (float(view.detections.time[0]) for view in capture.views if len(view.detections)), default=0.0
     )
     rays, places = lift(capture.views, start_s, moving="camera_motion" not in settings.skip)
     if settings.lookahead_s is None:
-        solution = _solve(rays, Passes(network, settings.skip), floor_height, progress)
+        phantoms = partial(find_phantoms, cameras=[view.camera for view in capture.views], start_s=start_s)
+        solution = _solve(rays, Passes(network, settings.skip), floor_height, rate_hz, phantoms, progress)
     else:
         solution = solve_causally(rays, network, settings, floor_height, progress)
 
@@ -44,11 +54,27 @@ def track(capture: Capture, settings: TrackSettings = TrackSettings(), progress:
         views=capture.views,
         owners=tuple(np.split(owners, np.cumsum(counts))[:-1]),
         point_cloud=capture.point_cloud,
-        notes=capture.notes,
+        notes=capture.notes + solution.notes,
     )
 
 
-def _solve(rays: Rays, passes: Passes, floor_height: float | None, progress: Progress) -> Solution:
+def _rate_hz(capture: Capture, settings: TrackSettings) -> float:
+    steps = (np.diff(np.unique(view.detections.time)) for view in capture.views)
+    fastest = max([RATE_HZ, *(1 / np.median(step) for step in steps if len(step))])
+    if (rate_hz := settings.rate_hz or RATE_HZ) > RATE_SLACK * fastest:
+        cause = f"is {rate_hz:g} poses a second, which is more than any camera took"
+        raise InputError("rate", cause, f"Give at most {fastest:.0f}")
+    return rate_hz
+
+
+def _solve(
+    rays: Rays,
+    passes: Passes,
+    floor_height: float | None,
+    rate_hz: float,
+    phantoms: Callable[[Sequence[Person]], dict[int, str]],
+    progress: Progress,
+) -> Solution:
     progress("Finding people", 0.0)
     owner = _renumbered(associate(rays), rays)
     if (owner < 0).all():
@@ -57,18 +83,25 @@ def _solve(rays: Rays, passes: Passes, floor_height: float | None, progress: Pro
         rays, owner, passes, floor_height, part(progress, 0.05, 0.35)
     )
 
+    people = [Person(draft, rays[rows]) for draft, (_, rows) in zip(drafts, groups(owner), strict=True)]
+    notes = {} if "phantom_removal" in passes.skip else phantoms(people)
+    people = [person for number, person in enumerate(people) if number not in notes]
+    owner = _renumbered(np.where(np.isin(owner, list(notes)), -1, owner), rays)
+    del drafts
+
+    shares = np.cumsum([0, *(len(person.rays) for person in people)]) / max((owner >= 0).sum(), 1)
+    for number, (draft, own) in enumerate(people):
+        step = part(progress, *(0.35 + 0.4 * shares[number : number + 2]))
+        people[number] = Person(passes.final(for_network(own, passes.skip), draft, floor_height, step), own)
+    if "separation" not in passes.skip:
+        people = separated(people)
     tracks = list[Track]()
-    shares = 0.35 + 0.65 * np.cumsum([0, *np.bincount(owner[owner >= 0])]) / max((owner >= 0).sum(), 1)
-    for number, rows in groups(owner):
-        own, middle = for_network(rays[rows], passes.skip), 0.35 * shares[number] + 0.65 * shares[number + 1]
-        motion = passes.final(own, drafts.pop(0), floor_height, part(progress, shares[number], middle))
-        progress("Refining", middle)
-        tracks.append(
-            finish(
-                number, motion, own, floor_height, fit_sole_thickness(motion, own, floor_height), passes.skip
-            )[0]
-        )
-    return Solution(tuple(tracks), owner, floor_height)
+    for number in range(len(people)):
+        progress("Refining", 0.75 + 0.25 * shares[number])
+        motion, own = people.pop(0)
+        rest_points = fit_sole_thickness(motion, for_network(own, passes.skip), floor_height)
+        tracks.append(finish(number, motion, own, floor_height, rest_points, passes.skip, rate_hz)[0])
+    return Solution(tuple(tracks), owner, floor_height, tuple(notes.values()))
 
 
 def _initialise_tracks(

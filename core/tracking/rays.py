@@ -98,9 +98,11 @@ def lift(views: Sequence[View], start_s: float, moving: bool = True) -> tuple[Ra
     return rays[rows], rows
 
 
-def for_network(rays: Rays, skip: frozenset[str]) -> Rays:
-    """One person's rays as the network is given them, with the stages in `skip` switched off."""
-    return best_view_only(on_frames(rays)) if "multiview" in skip else on_frames(rays)
+def for_network(rays: Rays, skip: frozenset[str], pace: float = 1.0) -> Rays:
+    """One person's rays as the network is given them, with the stages in `skip` switched off. On a clock
+    that runs at another `pace`, there are that many frames to each of the network's."""
+    rays = on_frames(replace(rays, time=rays.time * pace))
+    return best_view_only(rays, pace) if "multiview" in skip else rays
 
 
 def on_frames(rays: Rays) -> Rays:
@@ -130,9 +132,9 @@ def on_frames(rays: Rays) -> Rays:
     return merged[np.argsort(merged.time, kind="stable")]
 
 
-def best_view_only(rays: Rays) -> Rays:
+def best_view_only(rays: Rays, pace: float = 1.0) -> Rays:
     """One person's rays from the camera that sees them best in each second."""
-    second = np.unique(rays.time // 1, return_inverse=True)[1]
+    second = np.unique(rays.time // pace, return_inverse=True)[1]
     support = np.zeros((second.max() + 1, rays.camera.max() + 1))
     np.add.at(support, (second, rays.camera), rays.scores.sum(1))
     return rays[support.argmax(1)[second] == rays.camera]

@@ -161,7 +161,7 @@ class _Stream:
         if before is not None:
             drift = _astray(before, part) * min(self.hop / CATCH_UP_FRAMES, 1)
             before = Posed(before.turns, before.pelvis + drift)
-        track, pose = finish(number, part, rays, floor_height, person.rest_points, self.skip, before)
+        track, pose = finish(number, part, rays, floor_height, person.rest_points, self.skip, before=before)
         stop = int(np.searchsorted(part.frames, due + self.hop))
         person.given = int(part.frames[stop - 1]), pose[stop - 1 : stop]
         track = track[int(goes_on) : stop]

@@ -74,12 +74,18 @@ class Posed:
 
 
 def refine(
-    motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, before: Posed | None = None
+    motion: Motion,
+    rays: Rays,
+    ground: Floats,
+    rest_points: Floats,
+    before: Posed | None = None,
+    pace: float = 1.0,
 ) -> Posed:
     """The skeleton `rest_points` posed to follow `motion` and the person's rays on frames.
 
     `ground` [T] is the floor's height, or -inf where the person is not on it. If the first frame has been
-    settled already, `before` holds it and it does not move.
+    settled already, `before` holds it and it does not move. There are `pace` frames to one of the network's,
+    in which this file's constants are given.
     """
     count, frame = len(motion.frames), rays.frame
     pose = Posed(np.empty((count, JOINTS, 3, 3)), np.empty((count, 3)))
@@ -89,19 +95,21 @@ def refine(
         near = np.arange(*np.searchsorted(frame, [part.frames[0], part.frames[-1] + 1]))
         seen = rays[near[np.isin(frame[near], part.frames)]]
         held = pose[start : start + 1] if start else before
-        solved = _solve(part, seen, ground[rows], rest_points, held)
+        solved = _solve(part, seen, ground[rows], rest_points, held, pace)
         pose.turns[rows], pose.pelvis[rows] = solved.turns, solved.pelvis
     return pose
 
 
-def _solve(motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held: Posed | None) -> Posed:
+def _solve(
+    motion: Motion, rays: Rays, ground: Floats, rest_points: Floats, held: Posed | None, pace: float
+) -> Posed:
     count, turns, start = len(motion.frames), motion.turns.astype(float), motion.pelvis.copy()
     joined, planted = np.diff(motion.frames) == 1, motion.contacts > PLANTED
     # The linked rows are those of the prior, then the heels and balls, which have none.
-    prior = _smoothed(about_hips(fitted_points(motion.rest_points, turns, start)[1]), joined)
+    prior = _smoothed(about_hips(fitted_points(motion.rest_points, turns, start)[1]), joined, pace)
     prior = np.pad(prior, [(0, 0), (0, len(_CONTACTS)), (0, 0)])
     precision = prior_precision(motion)
-    stiffness = np.concatenate([_smoothness(precision), _lock(planted)], 1) * joined[:, None, None]
+    stiffness = np.concatenate([_smoothness(precision), _lock(planted)], 1) * joined[:, None, None] * pace**2
     precision = np.pad(precision, [(0, 0), (0, len(_CONTACTS))])
     if held is not None:
         turns[:1], start[:1] = held.turns, held.pelvis
@@ -173,13 +181,15 @@ def _linked(points: Floats) -> Floats:
     return np.concatenate([about_hips(points), points[:, _CONTACTS]], 1)
 
 
-def _smoothed(values: Floats, joined: Bools) -> Floats:
+def _smoothed(values: Floats, joined: Bools, pace: float) -> Floats:
     """With flicker taken out by twicing a Gaussian filter. Fast motion and the ends are left alone."""
-    once = gaussian_filter1d(values, SMOOTHING_FRAMES, axis=0, mode="nearest")
-    smooth = once + gaussian_filter1d(values - once, SMOOTHING_FRAMES, axis=0, mode="nearest")
-    energy = gaussian_filter1d(dot(values - smooth, values - smooth), FLICKER_FRAMES, axis=0)[..., None]
+    once = gaussian_filter1d(values, SMOOTHING_FRAMES * pace, axis=0, mode="nearest")
+    smooth = once + gaussian_filter1d(values - once, SMOOTHING_FRAMES * pace, axis=0, mode="nearest")
+    energy = gaussian_filter1d(dot(values - smooth, values - smooth), FLICKER_FRAMES * pace, axis=0)[
+        ..., None
+    ]
     smooth += (values - smooth) * energy**2 / (energy**2 + FLICKER_M**4)
-    near_end = maximum_filter1d(~np.append(joined, False) | ~np.append(False, joined), 5)
+    near_end = maximum_filter1d(~np.append(joined, False) | ~np.append(False, joined), round(5 * pace))
     return np.where(near_end[:, None, None], values, smooth)
 
 

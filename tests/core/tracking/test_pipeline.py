@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from lamp_mocap.core.arrays import unit
 from lamp_mocap.core.body.kinematics import poses_from_turns
-from lamp_mocap.core.body.skeleton import BUILD_NAMES, CONTACT_JOINTS, rest_from_build
+from lamp_mocap.core.body.skeleton import BUILD_NAMES, CONTACT_JOINTS, ELBOWS, WRISTS, rest_from_build
 from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.capture import Capture, View
 from lamp_mocap.core.errors import InputError
@@ -269,3 +269,33 @@ def test_two_people_who_enter_shelf_one_behind_the_other_keep_their_ids(tmp_path
     subprocess.run([sys.executable, "-B", shared("bench/shelf.py"), tmp_path], check=True)
     take = track(read_capture(tmp_path / "shelf"))
     assert [found.time[-1] for found in take.tracks] == pytest.approx([12.0] * 4, abs=0.1)
+
+
+def clapping(walker, rate_hz):
+    time = np.arange(3 * 120) / 120
+    still = replace(walker.at(0 * time), time=time)
+    poses, bend = still.pose_rotvecs.copy(), np.radians(80 + 25 * np.sin(2 * np.pi * rate_hz * time))
+    poses[:, ELBOWS] = bend[:, None, None] * np.array([[0, -1, 0], [0, 1, 0]])
+    return replace(still, pose_rotvecs=poses)
+
+
+@pytest.mark.parametrize(("clap_hz", "rate_hz"), [(6, None), (6, 120), (5, 50)])
+def test_several_cameras_keep_a_fast_clap_at_any_output_rate(walker, clap_hz, rate_hz):
+    true = clapping(walker, clap_hz)
+    (found,) = track(film([true], rate=120)[0], TrackSettings(rate_hz=rate_hz)).tracks
+    assert found.step_s == pytest.approx(1 / (rate_hz or 30))
+    a, b = (x.joints[:, WRISTS] - x.joints[:, WRISTS].mean(0) for x in (found, true.at(found.time)))
+    assert np.vdot(a, b) / np.vdot(b, b) > 0.85
+    assert error_m(found, true) < 0.02
+
+
+def test_a_rate_that_no_camera_has_is_refused(studio):
+    with pytest.raises(InputError, match="more than any camera took"):
+        track(studio, TrackSettings(rate_hz=60))
+    with pytest.raises(InputError, match="causal"):
+        TrackSettings(rate_hz=24, lookahead_s=0.5)
+
+
+def test_a_single_frame_has_a_pose_at_another_rate(studio):
+    (found,) = track(only(studio, lambda time: abs(time - 1) < 0.01), TrackSettings(rate_hz=24)).tracks
+    assert found.time == pytest.approx([1.0])
