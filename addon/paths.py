@@ -9,6 +9,8 @@ from typing import Any
 
 import bpy
 
+from .takes.lookup import is_borrowed
+
 _handlers: Any = bpy.app.handlers
 _before: list[tuple[Any, str, str]] = []  # each field that the running save has changed, and its old text
 _destinations: list[Path] = []
@@ -27,9 +29,7 @@ def saving_for(path: Path) -> Iterator[None]:
 def _fields() -> Iterator[tuple[Any, str]]:
     for owner in (*bpy.data.scenes, *bpy.data.collections):
         names = (name for name in ("lamp_mocap", "lamp_mocap_synth") if hasattr(owner, name))
-        for group in (
-            getattr(owner, name) for name in names if not (owner.library or owner.override_library)
-        ):
+        for group in (getattr(owner, name) for name in names if not is_borrowed(owner)):
             paths = (each for each in group.bl_rna.properties if each.subtype in ("FILE_PATH", "DIR_PATH"))
             yield from ((group, each.identifier) for each in paths)
 

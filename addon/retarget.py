@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import bpy
 import numpy as np
 from bpy.types import Collection, NlaStrip, Object
 from mathutils import Matrix
@@ -29,7 +28,7 @@ from .characters.character import Character, character_of
 from .characters.character_keys import joint_goals, spare_goals
 from .characters.new_motion import key_switches, start_motion
 from .characters.top_node import lost_root, restore_root
-from .cleanup.flag_list import flags_to_change
+from .cleanup.flag_list import flags_in
 from .takes.armatures import R_ARMATURE_BODY, key_contacts, key_tracked, read_track, span_ends
 from .takes.floor import floor_height
 from .takes.lookup import FLOOR, PERSON, bodies_of, members, placement_of
@@ -55,8 +54,7 @@ def retarget_person(take: Collection, source: Object, armature: Object, travel: 
     for body in bodies_of(take, source):
         if body.visible_get():
             body.hide_set(True)  # the character now stands in the same place
-    assert bpy.context.scene
-    flags_to_change(bpy.context.scene, armature).floor = members(take, FLOOR).get(0)
+    flags_in(armature, to_change=True).floor = members(take, FLOOR).get(0)
     return notes
 
 

@@ -67,6 +67,8 @@ def channel_values(obj: Any, paths: Sequence[str], frames: Floats) -> dict[str, 
         if path not in mixed
     }
     if stepped := [path for path in paths if path in mixed]:
+        for name in (path[2:-2] for path in stepped if path.startswith("[") and path[2:-2] not in obj):
+            obj[name] = 0.0  # see `_now`
         rows = [[_now(each, path) for path in stepped] for each in _evaluated(obj, frames)]
         values |= {
             path: np.array(own, float) for path, own in zip(stepped, zip(*rows, strict=True), strict=True)

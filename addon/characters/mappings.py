@@ -3,11 +3,11 @@
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, PointerProperty, StringProperty
+from bpy.props import CollectionProperty, EnumProperty, PointerProperty, StringProperty
 from bpy.types import Object, Scene
 
 from ...core.retarget.slots import SLOTS, Mapping, label
-from ..takes.lookup import OVERRIDABLE, PERSON, Properties, active_take, members, person_of, properties
+from ..takes.lookup import PERSON, Properties, active_take, kept_for, members, person_of, properties
 
 TRAVEL_ITEMS = (
     ("ROOT", "Root Bone", "Key the path and the heading on the root bone, or on the hips if there is none"),
@@ -24,9 +24,7 @@ class BoneMapping(bpy.types.PropertyGroup):
     """All empty until the user edits it: the mapping is then found anew each time."""
 
     __annotations__ = {
-        slot: StringProperty(
-            name=label(slot).title(), description=f"Bone that plays the {label(slot)}", override=OVERRIDABLE
-        )
+        slot: StringProperty(name=label(slot).title(), description=f"Bone that plays the {label(slot)}")
         for slot in SLOTS
     }
 
@@ -45,6 +43,7 @@ class RetargetSettings(bpy.types.PropertyGroup):
             type=Object,
             poll=lambda settings, obj: obj in _people(bpy.context).values(),
         ),
+        "borrowed": CollectionProperty(type=BoneMapping),  # see `kept_for`
         "travel": EnumProperty(name="Travel", items=TRAVEL_ITEMS),
     }
 
@@ -53,8 +52,10 @@ def retarget_settings(scene: Any) -> Properties:
     return scene.lamp_mocap_retarget
 
 
-def mapping_fields(armature: Any) -> Properties:
-    return armature.lamp_mocap_bones
+def mapping_fields(armature: Any, to_change: bool = False) -> Properties:
+    return kept_for(
+        armature, armature.lamp_mocap_bones, retarget_settings(bpy.context.scene).borrowed, to_change
+    )
 
 
 def stored_mapping(armature: Object) -> Mapping:
@@ -63,7 +64,7 @@ def stored_mapping(armature: Object) -> Mapping:
 
 def store_mapping(armature: Object, mapping: Mapping) -> None:
     for slot in SLOTS:
-        setattr(mapping_fields(armature), slot, mapping.get(slot, ""))
+        setattr(mapping_fields(armature, to_change=True), slot, mapping.get(slot, ""))
 
 
 def chosen_character(context: Any) -> Object | None:
@@ -100,7 +101,7 @@ CLASSES = (BoneMapping, RetargetSettings)
 
 
 def register() -> None:
-    setattr(Object, "lamp_mocap_bones", PointerProperty(type=BoneMapping, override=OVERRIDABLE))
+    setattr(Object, "lamp_mocap_bones", PointerProperty(type=BoneMapping))
     setattr(Scene, "lamp_mocap_retarget", PointerProperty(type=RetargetSettings))
 
 

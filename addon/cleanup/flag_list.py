@@ -23,6 +23,7 @@ from ..takes.lookup import (
     Properties,
     active_take,
     is_original,
+    kept_for,
     members,
     properties,
     take_holding,
@@ -94,7 +95,7 @@ def _is_ground(settings: Any, obj: Any) -> bool:
 
 class FlagSettings(bpy.types.PropertyGroup):
     __annotations__ = {
-        "borrowed": CollectionProperty(type=FlagList),  # see `flags_in`
+        "borrowed": CollectionProperty(type=FlagList),  # see `kept_for`
         "ground": PointerProperty(
             name="Ground",
             description="Mesh that people stand on, such as stairs or terrain. The floor applies around it",
@@ -121,23 +122,8 @@ class FlagSettings(bpy.types.PropertyGroup):
     }
 
 
-def flags_in(subject: Any) -> Properties:
-    """A subject from another file cannot save its own, so the scene keeps them once it has been checked."""
-    if subject.library or subject.override_library:
-        return flag_settings(bpy.context.scene).borrowed.get(_key(subject), subject.lamp_mocap_flags)
-    return subject.lamp_mocap_flags
-
-
-def flags_to_change(scene: Scene, subject: Any) -> Properties:
-    borrowed = flag_settings(scene).borrowed
-    if (subject.library or subject.override_library) and _key(subject) not in borrowed:
-        flags = borrowed.add()
-        flags.name, flags.floor = _key(subject), subject.lamp_mocap_flags.floor
-    return flags_in(subject)
-
-
-def _key(subject: Any) -> str:
-    return f"{subject.id_type} {subject.name_full}"
+def flags_in(subject: Any, to_change: bool = False) -> Properties:
+    return kept_for(subject, subject.lamp_mocap_flags, flag_settings(bpy.context.scene).borrowed, to_change)
 
 
 def flag_settings(scene: Any) -> Properties:
@@ -196,7 +182,7 @@ def write_markers(scene: Scene, subject: Subject, names: Sequence[str]) -> None:
 
 def clear_flags(scene: Scene, subject: Subject) -> None:
     """Empty the subject's list, and take its markers off the timeline."""
-    flags = flags_to_change(scene, subject)
+    flags = flags_in(subject, to_change=True)
     flags.entries.clear()
     write_markers(scene, subject, [])
     flags.token = flags.status = flags.figures = ""

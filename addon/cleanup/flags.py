@@ -14,7 +14,6 @@ from .flag_list import (
     clear_flags,
     flag_settings,
     flags_in,
-    flags_to_change,
     thresholds_of,
     write_markers,
 )
@@ -57,7 +56,7 @@ def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) 
     listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
     bones = {performer.figure.person: performer.bones for performer in stage.performers}
     figures = {figure.person: figure for figure in stage.figures}
-    flags, names = flags_to_change(scene, subject), []
+    flags, names = flags_in(subject, to_change=True), []
     flags.entries.clear()
     for flag in sorted(listed, key=lambda flag: flag.peak_time):
         item = flags.entries.add()

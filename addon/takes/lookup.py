@@ -30,8 +30,6 @@ VERSION = 1
 PERSON, BODY, FLOOR, CAMERA, RIG = "PERSON", "BODY", "FLOOR", "CAMERA", "RIG"
 # Blender's type stubs cannot know the properties that extensions add.
 Properties: TypeAlias = Any
-# For a property whose changes are to be saved on a library override.
-OVERRIDABLE: Any = {"LIBRARY_OVERRIDABLE"}
 
 
 class TakeProperties(bpy.types.PropertyGroup):
@@ -54,7 +52,7 @@ class ObjectProperties(bpy.types.PropertyGroup):
         "is_copy": BoolProperty(),  # set once it is known to be the user's duplicate
         "index": IntProperty(),  # the person's id, or the camera's place in `views`
         "rest_points": StringProperty(),  # a person's proportions, as JSON
-        "step_frames": FloatProperty(default=1, override=OVERRIDABLE),  # between a person's samples
+        "step_frames": FloatProperty(default=1),  # between a person's samples
         "image_size": FloatVectorProperty(size=3),  # a camera's width, height and fx / fy
     }
 
@@ -62,6 +60,22 @@ class ObjectProperties(bpy.types.PropertyGroup):
 def properties(owner: Any) -> Properties:
     """What the extension keeps on a scene, a collection or an object."""
     return owner.lamp_mocap
+
+
+def is_borrowed(block: Any) -> bool:
+    """Whether it comes from another file, so that our properties on it would not be saved."""
+    return bool(block.library or block.override_library)
+
+
+def kept_for(block: Any, own: Properties, in_scene: Properties, to_change: bool = False) -> Properties:
+    """A data-block's `own` properties, or for a borrowed one its entry in a list that the scene keeps.
+    That entry is added when they are first wanted `to_change`."""
+    if not is_borrowed(block):
+        return own
+    name = f"{block.id_type} {block.name_full}"
+    if to_change and name not in in_scene:
+        in_scene.add().name = name
+    return in_scene.get(name, own)
 
 
 def is_take(collection: Collection) -> bool:
@@ -200,7 +214,7 @@ CLASSES = (TakeProperties, ObjectProperties)
 
 def register() -> None:
     setattr(Collection, "lamp_mocap", PointerProperty(type=TakeProperties))
-    setattr(Object, "lamp_mocap", PointerProperty(type=ObjectProperties, override=OVERRIDABLE))
+    setattr(Object, "lamp_mocap", PointerProperty(type=ObjectProperties))
 
 
 def unregister() -> None:

@@ -9,7 +9,7 @@ from bpy.types import Collection, Object
 from ..animation.keys import curves_in, read_keys
 from ..animation.layers import action_holders, is_correction
 from .armatures import MOTION_PATHS, TRACKED_PATH
-from .lookup import RIG, bodies_of, originals, properties, release_copies, remove_objects
+from .lookup import RIG, bodies_of, is_borrowed, originals, properties, release_copies, remove_objects
 from .materials import is_ours
 
 
@@ -24,7 +24,7 @@ def remove_take(take: Any) -> None:
     A take from another file is only taken out of the scene."""
     assert bpy.context.scene
     top = bpy.context.scene.collection
-    if take.library or take.override_library:
+    if is_borrowed(take):
         for parent in (top, *top.children_recursive):
             if take in parent.children.values() and not parent.library:
                 parent.children.unlink(take)

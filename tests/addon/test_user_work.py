@@ -10,6 +10,7 @@ from lamp_mocap.addon.animation.keys import fcurves_of, new_action, read_keys, s
 from lamp_mocap.addon.animation.layers import layers_of
 from lamp_mocap.addon.animation.splicing import cut, splice
 from lamp_mocap.addon.characters.mappings import stored_mapping
+from lamp_mocap.addon.cleanup.flag_list import flags_in
 from lamp_mocap.addon.cleanup.flags import check
 from lamp_mocap.addon.scene import build_take, read_take
 from lamp_mocap.addon.takes.armatures import read_contacts, tracked_frames
@@ -254,10 +255,13 @@ def test_clean_up_of_an_overridden_take_is_saved(take, person, pushed_down, tmp_
     if pushed_down:
         work.add_layer(person, "COMBINE", "hips")
     link(tmp_path / "library.blend", take.name, override=True)
-    assert check(active_take(bpy.context))
+    faulty = work.states(FRAMES)["Person 0"]
     ops.clean_up()
+    cleaned, status = work.states(FRAMES), flags_in(active_take(bpy.context)).status
     work.reopen(tmp_path / "shot.blend")
-    assert check(active_take(bpy.context)) == []
+    assert_unchanged(cleaned)
+    assert abs(cleaned["Person 0"].heads - faulty.heads).max() > 0.005
+    assert status and flags_in(active_take(bpy.context)).status == status
 
 
 def test_retargeting_to_an_overridden_character_is_saved(scene, tmp_path):
@@ -274,4 +278,5 @@ def test_retargeting_to_an_overridden_character_is_saved(scene, tmp_path):
     hero = bpy.context.scene.objects["Hero"]
     assert abs(joints_of(hero, FRAMES) - before).max() < 1e-5 and stored_mapping(hero)
     assert np.array_equal(read_contacts(hero, FRAMES), contacts) and len(tracked_frames(hero)) == 50
-    assert check(hero) == []
+    work.add_layer(hero)
+    assert len(tracked_frames(hero)) == 50
