@@ -22,8 +22,6 @@ from .layers import CORRECTION, Layer, add_strip, layers_of, show_frames
 from .poses import channel_values
 from .splicing import all_keys, cut, keyed_values, set_keys, splice
 
-# Where no layer keys a channel it is zero, but for these components. That value changes nothing in Combine.
-_DEFAULTS = {"rotation_quaternion": 0, "rotation_axis_angle": 2}
 # Euler angles that differ by more than this from one sample to the next are two ways to write one rotation.
 EULER_JUMP = 2.0
 _CONJUGATE = np.array([1.0, -1, -1, -1])
@@ -204,7 +202,8 @@ class Edit:
             self.undo.callback(curves.remove, curve)
         if not self._backed_up(curve).keyframe_points:
             if any(each.keys(path, range(index, index + 1)) for each in self.layers):
-                now = float(_DEFAULTS.get(path.rpartition(".")[2]) == index)
+                # Under all layers a channel is this, which is also what changes nothing in Combine.
+                now = float(path.endswith("quaternion") and index == 0)
             curve.keyframe_points.insert(frame, now).interpolation = "CONSTANT"
         return curve
 

@@ -68,24 +68,27 @@ def channel_values(obj: Any, paths: Sequence[str], frames: Floats) -> dict[str, 
     }
     if stepped := [path for path in paths if path in mixed]:
         for name in (path[2:-2] for path in stepped if path.startswith("[") and path[2:-2] not in obj):
-            obj[name] = 0.0  # see `_now`
-        rows = [[_now(each, path) for path in stepped] for each in _evaluated(obj, frames)]
+            obj[name] = 0.0  # see `present_values`
+        rows = [[present_values(each, path) for path in stepped] for each in _evaluated(obj, frames)]
         values |= {
             path: np.array(own, float) for path, own in zip(stepped, zip(*rows, strict=True), strict=True)
         }
     return values
 
 
-def _now(obj: Any, path: str) -> Sequence[float]:
-    if path.startswith("["):  # a library override forgets the properties that were added to it
-        return (obj.get(path[2:-2], 0.0),)
-    value = obj.path_resolve(path)
-    return (value,) if isinstance(value, int | float) else value[:]
+def present_values(obj: Any, path: str) -> Sequence[float]:
+    """A channel's components as they now are."""
+    if not path.endswith('"]'):
+        value = obj.path_resolve(path)
+        return (value,) if isinstance(value, int | float) else value[:]
+    # By its name a custom property gives a number even if it is a choice. An override forgets added ones.
+    owner, _, name = path[:-2].rpartition('["')
+    return ((obj.path_resolve(owner) if owner else obj).get(name, 0.0),)
 
 
 def _keyed(obj: Any, path: str, curves: dict[tuple[str, int], Any], frames: Floats) -> Floats:
     """[T, C], or [1, C] if the channel has no keys."""
-    values = enumerate(_now(obj, path))
+    values = enumerate(present_values(obj, path))
     columns = [sample(curves[path, i], frames) if (path, i) in curves else [now] for i, now in values]
     return np.stack(np.broadcast_arrays(*columns), 1).astype(float)
 

@@ -114,7 +114,7 @@ def reach(
                 if not count:
                     rows = needed[path] = rows if new is None else rows | new
                     bones[path], stuck[path] = fix.bone, nothing if edit.is_keyable(path) else ~nothing
-                elif fix.bone.name not in essential:
+                elif fix.bone.name not in essential and _constraints_on(fix.bone):  # they may move it
                     rows &= needed[path]
                 if count >= FREE_PASSES:
                     stuck[path] = stuck[path] | (
@@ -158,11 +158,21 @@ def _misses(fix: Correction, units_per_m: float) -> dict[str, Floats]:
     return misses
 
 
+def _constraints_on(bone: Any) -> list[tuple[Any, Any]]:
+    """Those that may move a bone, each with its owner: its own, and IK further down."""
+    below = [(child, each) for child in bone.children_recursive for each in child.constraints]
+    found = [(bone, each) for each in bone.constraints]
+    found += [
+        (child, each)
+        for child, each in below
+        if "IK" in each.type and not 0 < each.chain_count <= child.parent_index(bone)
+    ]
+    return [(owner, each) for owner, each in found if each.enabled]
+
+
 def _held(edit: Edit, bone: Any, path: str, frames: Floats, is_essential: bool) -> str:
     """A note that names what holds the bone. Raises if that is not known, or if the bone has to move."""
-    own = [(bone, each) for each in bone.constraints]
-    below = [(child, c) for child in bone.children_recursive for c in child.constraints if "IK" in c.type]
-    holders = [f"the constraint {each.name!r} on {on.name}" for on, each in own + below if each.enabled]
+    holders = [f"the constraint {each.name!r} on {on.name}" for on, each in _constraints_on(bone)]
     if path in edit.overridden:
         holders = [f"the Replace layer {edit.overridden[path].holder.action.name!r}"]
     elif not edit.is_keyable(path):

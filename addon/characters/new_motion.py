@@ -8,7 +8,7 @@ import numpy as np
 from ..animation.editing import is_shared
 from ..animation.keys import CONSTANT, assign_action, curves_in, empty_action, write_keys
 from ..animation.layers import Layer, add_strip, is_correction, layers_of
-from ..animation.poses import TRANSFORMS
+from ..animation.poses import TRANSFORMS, present_values
 from ..takes.armatures import CONTACT_PATHS, TRACKED_PATH
 
 # A clip with a key this often, in frames, was baked rather than animated by hand.
@@ -91,7 +91,7 @@ def _put_aside(armature: Any, layer: Layer, switches: Collection[str], rest: set
     if layer.replaces and curves and not is_shared(action):
         # Or going back to this action would leave the switches as the new one sets them.
         unkeyed = set(switches) - {curve.data_path for curve in curves}
-        values = {path: float(armature.path_resolve(path)) for path in unkeyed}
+        values = {path: present_values(armature, path)[0] for path in unkeyed}
         key_switches(curves, values, action.frame_range[0])
     if rest or not layer.track:
         action.use_fake_user = True

@@ -185,3 +185,7 @@ def test_a_rigify_action_made_with_ik_is_read_as_shown_and_edited_through_its_ik
     key_figure(rig, figure.reposed(figure.turns, figure.joints[:, 0] + (0, 0, 0.1)), PLACEMENT)
     assert abs(shown_joints(armature, FRAMES[:10]) - before - (0, 0, 0.1))[:, [7, 8, 10, 20]].max() < 2e-3
     assert not [curve for curve in fcurves_of(armature) if "_fk" in curve.data_path.lower()]
+    edited = armature.animation_data.action
+    retarget_track(TRACK[:3], 0, PLACEMENT, armature)
+    armature.animation_data.action = edited
+    assert abs(shown_joints(armature, FRAMES[:1]) - before[0] - (0, 0, 0.1))[:, [7, 8]].max() < 2e-3

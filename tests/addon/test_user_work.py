@@ -213,6 +213,19 @@ def test_retargeting_again_goes_under_the_layers_and_keeps_other_keys():
     assert layers_of(hero)[-1].holder.action == layer and offset.influence == 1
 
 
+def test_a_sequence_of_strips_is_cleaned_in_a_track_of_its_own():
+    hero = retargeted(take_of(roughened(walker(2))), "odd")
+    action = work.push_down(hero).action
+    hero.animation_data.nla_tracks[0].strips.new("Back", 70, action).use_reverse = True
+    frames = np.arange(1, 130, 4)
+    before = joints_of(hero, frames)
+    ops.clean_up()
+    assert 0.005 < abs(joints_of(hero, frames) - before).max() < 0.1 and check(hero) == []
+    assert [layer.holder.action == action for layer in layers_of(hero)] == [True, True, False]
+    hero.animation_data.nla_tracks[1].mute = True
+    assert abs(joints_of(hero, frames) - before).max() < 1e-5
+
+
 def test_contacts_of_one_action_do_not_count_for_another():
     hero = retargeted(take_of(walker(2)), "odd")
     work.key(new_action(hero, "Wave"), 'pose.bones["Hips"].location', {1: (0, 0, 0), 9: (0, 1, 0)})

@@ -29,6 +29,7 @@ def kinds(subject):
 
 def select(*objects):
     """Select these, and make the first active."""
+    bpy.context.view_layer.update()
     for obj in bpy.context.view_layer.objects:
         obj.select_set(obj in objects)
     bpy.context.view_layer.objects.active = objects[0]
