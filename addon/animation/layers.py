@@ -35,12 +35,16 @@ class Layer:
         return [curve for curve in curves_in(self.holder) if not is_muted(curve)]
 
     @cached_property
+    def _components(self) -> set[tuple[str, int]]:
+        return {(curve.data_path, curve.array_index) for curve in self.curves}
+
+    @cached_property
     def paths(self) -> set[str]:
-        return {curve.data_path for curve in self.curves}
+        return {path for path, _ in self._components}
 
     def keys(self, path: str, indices: range) -> bool:
         """Whether it animates any of these components of a channel."""
-        return any(curve.data_path == path and curve.array_index in indices for curve in self.curves)
+        return any((path, index) in self._components for index in indices)
 
     @property
     def replaces(self) -> bool:

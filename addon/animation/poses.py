@@ -7,7 +7,6 @@ from typing import Any
 import bpy
 import numpy as np
 from bpy.types import Object, Scene
-from scipy.spatial.transform import Rotation
 
 from ...core.arrays import Floats, norm, unit
 from ...core.geometry.rotations import matrix_from_quat_xyzw, matrix_from_rotvec, rigid
@@ -168,7 +167,8 @@ def matrices_of_channel(mode: str, values: Floats) -> Floats:
         return matrix_from_quat_xyzw(quats)
     if mode == "AXIS_ANGLE":
         return matrix_from_rotvec(values[:, :1] * unit(values[:, 1:]))
-    return Rotation.from_euler(mode.lower(), values[:, ["XYZ".index(axis) for axis in mode]]).as_matrix()
+    first, second, third = (matrix_from_rotvec(values * np.eye(3)["XYZ".index(axis)]) for axis in mode)
+    return third @ second @ first
 
 
 def keyed_matrices(
@@ -190,10 +190,10 @@ def keyed_matrices(
             rest, parent = np.array(bone.bone.matrix_local), bone.parent.name if bone.parent else OBJECT
             if parent := (parents or {}).get(name, parent):
                 rest = np.linalg.inv(armature.data.bones[parent].matrix_local) @ rest
-            turn = matrices_of_channel(bone.rotation_mode, channel(rotation_path(bone)))
+            turn = rest[:3, :3] @ matrices_of_channel(bone.rotation_mode, channel(rotation_path(bone)))
             turn = turn * channel(bone.path_from_id("scale"))[:, None]
             shift = np.zeros(3) if bone.bone.use_connect else channel(bone.path_from_id("location"))
-            posed[name] = world(parent) @ (rest @ rigid(turn, shift))
+            posed[name] = world(parent) @ rigid(turn, shift @ rest[:3, :3].T + rest[:3, 3])
         return posed[name]
 
     return np.stack([np.broadcast_to(world(name), (len(frames), 4, 4)) for name in names], 1)

@@ -51,15 +51,18 @@ def lineage(armature: Any, name: str, parents: dict[str, str]) -> list[str]:
     return [parent, *lineage(armature, parent, parents)] if parent else [OBJECT]
 
 
-def with_parents(armature: Any, names: Collection[str], parents: dict[str, str]) -> list[str]:
-    """The bones whose matrices `corrections` needs."""
-    return sorted({*names, *(lineage(armature, name, parents)[0] for name in names)})
+def matrices_by_name(
+    armature: Any, names: Collection[str], frames: Floats, parents: dict[str, str]
+) -> dict[str, Floats]:
+    """[T, 4, 4] in the world, for these bones and their parents."""
+    wanted = sorted({*names, *(lineage(armature, name, parents)[0] for name in names)})
+    return dict(zip(wanted, bone_matrices(armature, wanted, frames, parents).swapaxes(0, 1), strict=True))
 
 
 def corrections(
     armature: Any, goals: dict[str, Goal], matrices: dict[str, Floats], parents: dict[str, str]
 ) -> Iterator[Correction]:
-    """`matrices` [T or 1, 4, 4] are where the bones of `with_parents` now are in the world."""
+    """`matrices` [T or 1, 4, 4] are where the bones and their parents now are in the world."""
     lines = {name: lineage(armature, name, parents) for name in goals}
     moves: dict[str, Floats] = {}  # the rigid move in the world from each bone's present pose to its goal
     for name in sorted(goals, key=lambda name: len(lines[name])):
@@ -90,22 +93,23 @@ def reach(
     units_per_m: float,
     parents: dict[str, str] | None = None,
     new: Bools | None = None,
+    matrices: dict[str, Floats] | None = None,
 ) -> list[str]:
     """Key the edit's armature to reach its goals. Channels and frames that do already keep their keys.
 
     `ends` marks the samples before gaps, and `new` those that must get keys. A bone that a constraint or a
     driver holds is left to it, and gives a note for the user. If that bone is `essential`, it is an error.
+    `matrices` are those of `matrices_by_name`, if the caller has read them already.
     """
     armature, parents = edit.obj, parents or {}
     if armature.data.pose_position == "REST":
         raise InputError(armature.name, "is in its rest position", "Switch it to Pose Position")
-    names, nothing = with_parents(armature, goals, parents), np.zeros(len(frames), bool)
+    nothing = np.zeros(len(frames), bool)
     first: dict[str, Floats] = {}  # the first pass's values of each channel that it changed
     needed, stuck, misses, bones, heads = {}, {}, {}, {}, {}
     for count in range(MAX_PASSES + 1):
-        matrices = dict(
-            zip(names, bone_matrices(armature, names, frames, parents).swapaxes(0, 1), strict=True)
-        )
+        if count or matrices is None:
+            matrices = matrices_by_name(armature, goals, frames, parents)
         work = []
         for fix in corrections(armature, goals, matrices, parents):
             heads.setdefault(fix.bone.name, fix.head)

@@ -1,6 +1,6 @@
 """Replacing parts of an F-curve, so that the rest of it plays exactly as before and keeps its keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ...core.arrays import Floats, Ints
 from .keys import BEZIER, CONSTANT, LINEAR, SAME_FRAME, sample
 
-# Blender's codes for a handle that stays where it is put, and for one that also stays in line with its twin.
-FREE, VECTOR, ALIGNED = 0, 2, 3
+# Blender's codes for handles. Only free and aligned ones stay where they are put.
+FREE, VECTOR, ALIGNED, AUTO_CLAMPED = 0, 2, 3, 4
 _KEY = np.dtype(
     [
         *((name, "f4", 2) for name in ("co", "handle_left", "handle_right")),
@@ -27,7 +27,7 @@ Keys = NDArray[np.void]
 def all_keys(curve: Any) -> Keys:
     """Everything that shapes the curve."""
     keys = np.zeros(len(curve.keyframe_points), _KEY)
-    for name in _KEY.names or ():
+    for name in _fields(keys):
         column = np.ascontiguousarray(keys[name])
         curve.keyframe_points.foreach_get(name, column.ravel())
         keys[name] = column
@@ -37,10 +37,17 @@ def all_keys(curve: Any) -> Keys:
 def set_keys(curve: Any, keys: Keys) -> None:
     curve.keyframe_points.clear()
     curve.keyframe_points.add(len(keys))
-    for name in _KEY.names or ():
+    for name in _fields(keys):
         curve.keyframe_points.foreach_set(name, np.ascontiguousarray(keys[name]).ravel())
     curve.update()
     curve.id_data.update_tag()
+
+
+def _fields(keys: Keys) -> Iterator[str]:
+    """Those that matter, judged once the interpolation is known. Straight segments have no use for handles."""
+    yield from (plain := ("interpolation", "co", "type"))
+    if (keys["interpolation"] > LINEAR).any():
+        yield from (name for name in _KEY.names or () if name not in plain)
 
 
 def keyed_values(curve: Any, frames: Floats) -> Floats:
@@ -70,6 +77,7 @@ def splice(curve: Any, frames: Floats, values: Floats, modes: Ints, runs: Sequen
         if part["interpolation"][-1] != CONSTANT:
             for name in ("interpolation", "easing", "back", "amplitude", "period"):
                 part[name][-1] = after[name]
+        part["handle_left_type"][1:-1] = part["handle_right_type"][1:-1] = AUTO_CLAMPED
         kept[first : last + 1] = False
         parts.append(part)
     set_keys(curve, _in_order(keys[kept], *parts))

@@ -42,10 +42,10 @@ def check(subject: Subject, known: Sequence[Track] = ()) -> list[Flag]:
     return found
 
 
-def check_again(subject: Subject) -> None:
+def check_again(subject: Subject, known: Sequence[Track] = ()) -> None:
     """After a change that has succeeded: a subject that cannot be checked loses its flags, and says why."""
     try:
-        check(subject)
+        check(subject, known)
     except InputError as error:
         assert bpy.context.scene
         clear_flags(bpy.context.scene, subject)

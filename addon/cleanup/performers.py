@@ -17,8 +17,7 @@ from ...core.retarget.humanoid import leg_length, rotations_of
 from ...core.take import GAP_STEPS, Track
 from ..animation.editing import Edit
 from ..animation.keys import snapped
-from ..animation.poses import bone_matrices
-from ..animation.posing import Goal, reach
+from ..animation.posing import Goal, matrices_by_name, reach
 from ..characters.character import Character, character_of, read_figure
 from ..characters.character_keys import controls_in_use
 from ..takes.armatures import read_track
@@ -46,11 +45,15 @@ class Performer:
         """Move each bone as its joint moves from `self.figure` to `figure`. Returns notes for the user."""
         was, frames = self.figure, snapped(placement.frame(figure.time))
         controls = [(name, joint, joint == PELVIS) for joint, name in enumerate(JOINT_NAMES)]
-        parents = self.character.parents if self.character else None
+        parents = self.character.parents if self.character else {}
         if self.character:
             controls = controls_in_use(self.character, frames)
-        matrices, goals = bone_matrices(self.armature, [name for name, *_ in controls], frames, parents), {}
-        for (name, joint, is_placed), now in zip(controls, matrices.swapaxes(0, 1), strict=True):
+        matrices, goals = (
+            matrices_by_name(self.armature, [name for name, *_ in controls], frames, parents),
+            {},
+        )
+        for name, joint, is_placed in controls:
+            now = matrices[name]
             turn = figure.turns[:, joint] @ was.turns[:, joint].swapaxes(1, 2)
             old, new = (placement.to_scene(each.joints[:, joint]) for each in (was, figure))
             head = new + rotate(turn, now[:, :3, 3] - old)
@@ -58,7 +61,7 @@ class Performer:
         support = [name for name, joint, _ in controls if joint in SUPPORT]
         # A root jump ends one of the figure's spans, but its keys blend across it.
         ends = np.diff(figure.time, append=np.inf) > GAP_STEPS * figure.step_s
-        notes = reach(edit, goals, frames, ends, support, placement.units_per_m, parents)
+        notes = reach(edit, goals, frames, ends, support, placement.units_per_m, parents, matrices=matrices)
         edit_contacts(edit, frames, figure.contacts)
         return notes
 

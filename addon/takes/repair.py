@@ -72,7 +72,7 @@ def repair_people(
         notes += _retire(collection, gone, heir)
     if any(person < free for person in people):
         store_owners(collection, hand_over(take, {person: -1 for person in people if person > free}).owners)
-    check_again(collection)
+    check_again(collection, () if notes else take.tracks)
     return notes
 
 

@@ -36,11 +36,11 @@ def edit_track(edit: Edit, before: Track, after: Track, placement: Placement) ->
         for layer in motion if ((start < dropped) & (dropped < stop)).any() else ():
             edit.cut(layer, POSE_PATHS, start, stop)
 
-    rotations = after.turns() @ (R_ARMATURE_BODY.T @ rest_matrices(edit.obj)[:, :3, :3])
-    goals = {name: Goal(rotations[:, joint]) for joint, name in enumerate(JOINT_NAMES)}
-    goals[JOINT_NAMES[PELVIS]] = Goal(rotations[:, PELVIS], placement.to_scene(after.pelvis))
-    support = [JOINT_NAMES[joint] for joint in SUPPORT]
-    notes = reach(edit, goals, frames, ends, support, placement.units_per_m, new=new)
+    kept = before[_among(old, frames)]
+    is_same = np.array_equal(kept.pose_rotvecs, after.pose_rotvecs) and np.array_equal(
+        kept.pelvis, after.pelvis
+    )
+    notes = [] if is_same and not new.any() else _pose(edit, after, frames, new, placement)
     edit_contacts(edit, frames, after.contacts)
     if new.any() or len(dropped):
         _edit_tracked(edit, (old, span_ends(before)), (frames, ends), before.step_s * placement.fps)
@@ -50,6 +50,14 @@ def edit_track(edit: Edit, before: Track, after: Track, placement: Placement) ->
         edit.own(layer)
         layer.holder.action.frame_range = every.min(), every.max()
     return notes
+
+
+def _pose(edit: Edit, track: Track, frames: Floats, new: Bools, placement: Placement) -> list[str]:
+    rotations = track.turns() @ (R_ARMATURE_BODY.T @ rest_matrices(edit.obj)[:, :3, :3])
+    goals = {name: Goal(rotations[:, joint]) for joint, name in enumerate(JOINT_NAMES)}
+    goals[JOINT_NAMES[PELVIS]] = Goal(rotations[:, PELVIS], placement.to_scene(track.pelvis))
+    support = [JOINT_NAMES[joint] for joint in SUPPORT]
+    return reach(edit, goals, frames, span_ends(track), support, placement.units_per_m, new=new)
 
 
 def edit_contacts(edit: Edit, frames: Floats, contacts: Floats | None) -> None:
