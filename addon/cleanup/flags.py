@@ -17,7 +17,7 @@ from .flag_list import (
     thresholds_of,
     write_markers,
 )
-from .performers import Stage, read_stage
+from .performers import Performance, read_performance
 
 # Markers have little room.
 MARKER_WORDS = {
@@ -36,9 +36,9 @@ def check(subject: Subject, known: Sequence[Track] = ()) -> list[Flag]:
     """
     scene = bpy.context.scene
     assert scene
-    stage = read_stage(scene, subject, known)
-    found, _ = inspect(stage.figures, stage.ground, thresholds_of(scene))
-    show_flags(scene, subject, stage, found)
+    performance = read_performance(scene, subject, known)
+    found, _ = inspect(performance.figures, performance.ground, thresholds_of(scene))
+    show_flags(scene, subject, performance, found)
     return found
 
 
@@ -52,10 +52,10 @@ def check_again(subject: Subject, known: Sequence[Track] = ()) -> None:
         flags_in(subject).status = str(error)
 
 
-def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) -> None:
+def show_flags(scene: Scene, subject: Subject, performance: Performance, found: list[Flag]) -> None:
     listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
-    bones = {performer.figure.person: performer.bones for performer in stage.performers}
-    figures = {figure.person: figure for figure in stage.figures}
+    bones = {performer.figure.person: performer.bones for performer in performance.performers}
+    figures = {figure.person: figure for figure in performance.figures}
     flags, names = flags_in(subject, to_change=True), []
     flags.entries.clear()
     for flag in sorted(listed, key=lambda flag: flag.peak_time):
@@ -64,9 +64,13 @@ def show_flags(scene: Scene, subject: Subject, stage: Stage, found: list[Flag]) 
         item.name, item.size, item.slight = who + flag.title, flag.size, flag.slight
         figure = figures[flag.person]
         joint = JOINT_NAMES.index(flag.part) if flag.part in JOINT_NAMES else 0
-        item.spot = stage.placement.to_scene(figure.joints[figure.time.searchsorted(flag.peak_time), joint])
+        item.spot = performance.placement.to_scene(
+            figure.joints[figure.time.searchsorted(flag.peak_time), joint]
+        )
         item.kind, item.part, item.person = flag.kind, flag.part, flag.person
-        item.start, item.end, item.worst = map(stage.placement.frame, (flag.start, flag.end, flag.peak_time))
+        item.start, item.end, item.worst = map(
+            performance.placement.frame, (flag.start, flag.end, flag.peak_time)
+        )
         side = ""
         if flag.part in FEET:
             foot, side = FEET.index(flag.part), f" {flag.part[0].upper()}"

@@ -67,7 +67,7 @@ class Performer:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Performance:
     """A subject as it now is, in metres and seconds."""
 
     performers: list[Performer]
@@ -79,7 +79,7 @@ class Stage:
         return [performer.figure for performer in self.performers]
 
 
-def read_stage(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> Stage:
+def read_performance(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> Performance:
     """`known` are tracks that were just keyed, and so need not be read back."""
     take = subject if isinstance(subject, Collection) else None
     if isinstance(subject, Collection):
@@ -107,7 +107,7 @@ def read_stage(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> S
     else:
         floor = Plane.level(_standing_level(performers[0], placement))
     mesh = _present(scene, flag_settings(scene).ground)
-    return Stage(performers, MeshGround(mesh, floor, placement) if mesh else floor, placement)
+    return Performance(performers, MeshGround(mesh, floor, placement) if mesh else floor, placement)
 
 
 def _present(scene: Scene, obj: Object | None) -> Object | None:

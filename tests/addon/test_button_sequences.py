@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 import pytest
 
-from lamp_mocap.addon.cleanup.performers import read_stage
+from lamp_mocap.addon.cleanup.performers import read_performance
 from lamp_mocap.addon.scene import build_take
 from lamp_mocap.addon.takes.armatures import read_track
 from lamp_mocap.addon.takes.lookup import PERSON, active_take, members, placement_of, properties
@@ -104,14 +104,17 @@ def press_clean_up(rng):
     scene, take = bpy.context.scene, active_take(bpy.context)
     (chosen,) = some(rng, [obj for obj in scene.objects if obj.type == "ARMATURE"])
     select(chosen)
-    stage = read_stage(scene, take if chosen in members(take, PERSON).values() else chosen)
+    performance = read_performance(scene, take if chosen in members(take, PERSON).values() else chosen)
     frames = [(-1000, 1000), (10, 30)][rng.integers(2)]
-    scope, wanted = Scope(start=stage.placement.time(frames[0]), end=stage.placement.time(frames[1])), {}
-    for each in stage.performers:
-        figure = clean_figure(each.figure, stage.ground, Thresholds(), scope)
+    scope, wanted = (
+        Scope(start=performance.placement.time(frames[0]), end=performance.placement.time(frames[1])),
+        {},
+    )
+    for each in performance.performers:
+        figure = clean_figure(each.figure, performance.ground, Thresholds(), scope)
         wanted[each.armature.name] = (
             list(each.bones.values()),
-            stage.placement.frame(figure.time),
+            performance.placement.frame(figure.time),
             figure.joints,
         )
     ops.clean_up_range(start=frames[0], end=frames[1])
