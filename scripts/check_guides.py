@@ -1,6 +1,6 @@
 """Follow the guides for animators and for synthetic data in a real window, and take the animators' pictures.
 
-    blender --enable-event-simulate --python scripts/check_guides.py -- CHARACTER_FILE PICTURES
+    blender --enable-event-simulate --python scripts/check_guides.py -- VIDEO CHARACTER_FILE PICTURES
 
 It expects a 1600 by 1000 screen. See tests/support/window.py for how Blender finds the package.
 """
@@ -13,7 +13,7 @@ import bpy
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests/support"))
 import window
 
-CHARACTER, PICTURES = map(Path, sys.argv[sys.argv.index("--") + 1 :])
+VIDEO, CHARACTER, PICTURES = map(Path, sys.argv[sys.argv.index("--") + 1 :])
 SCRATCH = Path(bpy.app.tempdir)
 operators = bpy.ops.lamp_mocap
 
@@ -32,6 +32,26 @@ def look_at(spot):
 
 def marked():
     return len(bpy.context.scene.timeline_markers)
+
+
+def video():
+    """With the panels as a new user finds them."""
+    yield from window.open_sidebar()
+    with window.in_viewport():
+        bpy.ops.wm.drop_import_file(
+            "INVOKE_DEFAULT", directory=str(VIDEO.parent), files=[{"name": VIDEO.name}]
+        )
+    yield 1
+    yield from window.key("T")  # Blender asks which of its uses for a video is meant
+    assert window.module("addon.jobs").running
+    yield from window.wait()
+    scene = bpy.context.scene
+    assert scene.camera.data.background_images[0].image.filepath == str(VIDEO)
+    assert window.viewport().spaces.active.region_3d.view_perspective == "CAMERA"
+    scene.frame_set(scene.frame_end // 4)
+    yield from window.picture(PICTURES / "animators-video.jpg")
+    bpy.ops.wm.read_homefile()
+    yield 1
 
 
 def animators():
@@ -83,6 +103,7 @@ def synthetic_data():
 
 
 def steps():
+    yield from video()
     yield from animators()
     yield from synthetic_data()
     print("Both guides were followed to the end.")
