@@ -2,8 +2,7 @@
 
     python scripts/build_zips.py [--platform linux-x64 ...] [--python 3.11 ...]
 
-It needs the `all` extra (Blender's own builder comes with bpy), pip, and npm for BlazePose. Downloads are
-kept in .cache/.
+It needs the `all` extra (Blender's own builder comes with bpy) and pip. Downloads are kept in .cache/.
 """
 
 import argparse
@@ -70,8 +69,7 @@ def fetch_wheels(platform, python):
 
 def fetch_detector():
     folder = CACHE / "blazepose"
-    if not (folder / "blazepose-finder.onnx").exists():
-        subprocess.run([sys.executable, "-m", "lamp_mocap.core.detection.weights", folder], check=True)
+    subprocess.run([sys.executable, "-m", "lamp_mocap.core.detection.weights", folder], check=True)
     return folder
 
 

@@ -1,12 +1,15 @@
-"""Google's BlazePose. Its finder looks for faces; its landmark model follows a person from any side."""
+"""Google's BlazePose. Its own finder looks for faces, so an SSD that knows whole bodies does most finding."""
+
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
 
 from ..arrays import Floats, Image, norm
 from ..body.skeleton import LIMB_KEYPOINTS
-from .detector import Detector, PoseEstimate
+from .detector import Detector, Finder, OnnxModel, PoseEstimate, Proposal
 from .skeletons import SKELETONS
+from .ssd import BodyFinder
 
 MIN_FACE_SCORE = 0.4
 # Faces nearer to each other than this share of their size are one face.
@@ -25,26 +28,46 @@ ANCHORS = np.concatenate(
 )
 
 
-class BlazePose(Detector):
-    search_px, pose_px, halvings, searches_per_frame = 224, 256, 2, 1.0
+class FaceFinder(Finder):
+    """It also tells which way the body lies from the face, and so finds people who lie or crawl."""
 
-    def find(self, image: Image) -> Floats:
-        boxes, logits = self.finder(image * np.float32(2 / 255) - 1)
+    side_px, halvings = 224, 1
+
+    def __init__(self, model: OnnxModel) -> None:
+        self.model = model
+
+    def __call__(self, image: Image) -> list[Proposal]:
+        boxes, logits = self.model(image * np.float32(2 / 255) - 1)
         scores = expit(logits[:, 0])
         rows = np.flatnonzero(scores > MIN_FACE_SCORE)
         rows = rows[np.argsort(-scores[rows])]
-        values = boxes[rows].reshape(-1, 6, 2) * (2 / self.search_px)
+        values = boxes[rows].reshape(-1, 6, 2) * (2 / self.side_px)
         sizes, points = values[:, 1, 0], values[:, [0, 2, 3]] + ANCHORS[rows, None]  # face, hips, top
         free, people = np.ones(len(rows), bool), []
         for best in range(len(rows)):
             if free[best]:
                 alike = free & (norm(points[:, 0] - points[best, 0]) <= SAME_FACE * abs(sizes[best]))
-                people.append(_framing(np.average(points[alike, 1:], 0, scores[rows[alike]])))
+                circle = np.average(points[alike, 1:], 0, scores[rows[alike]])
+                people.append(Proposal(_framing(circle), float(scores[rows[best]]), is_box=False))
                 free &= ~alike
-        return np.reshape(people, (-1, 2, 2))
+        return people
+
+
+class BlazePose(Detector):
+    pose_px, search_cost = 256, 0.33
+
+    def __init__(self, bodies: Path, faces: Path, heavy: Path, light: Path, threads: int) -> None:
+        self.finders = BodyFinder(OnnxModel(bodies, threads)), FaceFinder(OnnxModel(faces, threads))
+        self._heavy, self._light = OnnxModel(heavy, threads), OnnxModel(light, threads)
 
     def pose(self, image: Image) -> PoseEstimate:
-        landmarks, presence, heat = self.landmarks(image * np.float32(1 / 255))
+        return self._estimate(self._heavy, image)
+
+    def glance(self, image: Image) -> PoseEstimate:
+        return self._estimate(self._light, image)
+
+    def _estimate(self, model: OnnxModel, image: Image) -> PoseEstimate:
+        landmarks, presence, heat = model(image * np.float32(1 / 255))
         values = landmarks.reshape(-1, 5)[LANDMARKS]
         places, peaks = soft_argmax(heat[..., LANDMARKS], values[:, :2] / self.pose_px)
         places = places * 2 - 1

@@ -1,4 +1,4 @@
-"""What a top-down detector offers: one network finds people, and another places one person's keypoints."""
+"""What a top-down detector offers: finders propose people, and a network places one person's keypoints."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -40,18 +40,31 @@ class OnnxModel:
         return [output[0] for output in self._session.run(None, {self._input: batch})]
 
 
-class Detector(ABC):
-    search_px: int  # the side of the images that `find` takes
-    pose_px: int  # and that `pose` takes
-    halvings: int  # how many finer levels of search windows small people need
-    searches_per_frame: float
+@dataclass(frozen=True)
+class Proposal:
+    """Where a finder takes someone to be."""
 
-    def __init__(self, finder: Path, landmarks: Path, threads: int) -> None:
-        self.finder, self.landmarks = OnnxModel(finder, threads), OnnxModel(landmarks, threads)
+    window: Floats  # [2, 2] its centre and top, as places in the searched image; or [2, 3] as rays
+    score: float
+    is_box: bool = True  # it frames a box, which does not say which way up they are
+
+
+class Finder(ABC):
+    side_px: int  # of the images that it takes
+    halvings: int  # how many finer levels of search windows small people need
 
     @abstractmethod
-    def find(self, image: Image) -> Floats:
-        """[N, 2, 2] the centre and top of a window for each person, as places in the image."""
+    def __call__(self, image: Image) -> list[Proposal]: ...
+
+
+class Detector(ABC):
+    finders: tuple[Finder, ...]  # the first is asked most
+    pose_px: int  # the side of the images that `pose` and `glance` take
+    search_cost: float  # of one search, in calls of `pose`
 
     @abstractmethod
     def pose(self, image: Image) -> PoseEstimate: ...
+
+    def glance(self, image: Image) -> PoseEstimate:
+        """A cheaper `pose`, good enough to turn down a proposal or to frame it better."""
+        return self.pose(image)

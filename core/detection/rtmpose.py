@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Floats, Image
 from ..body.skeleton import COCO
 from ..errors import InputError
-from .detector import Detector, PoseEstimate
+from .detector import Detector, Finder, OnnxModel, PoseEstimate, Proposal
 from .skeletons import pick, skeleton_of_count
 
 MIN_BOX_SCORE = 0.3
@@ -19,26 +19,36 @@ NOISE_SCORE = 0.3
 BODY_MARGIN = 1.15
 
 
+class Yolox(Finder):
+    halvings = 0  # it sees small people
+
+    def __init__(self, model: OnnxModel, aspect: float) -> None:
+        self.model, self.side_px, self.aspect = model, model.shape[2], aspect
+
+    def __call__(self, image: Image) -> list[Proposal]:
+        boxes = self.model(image[..., ::-1].transpose(2, 0, 1).astype(np.float32))[0]
+        if boxes.shape[-1] != 5:
+            raise InputError(
+                self.model.path, "is not YOLOX with NMS built in", "Use the author's ONNX export"
+            )
+        return [
+            Proposal(_framing(box[:4].reshape(2, 2) * (2 / self.side_px) - 1, self.aspect, MARGIN), box[4])
+            for box in boxes[boxes[:, 4] > MIN_BOX_SCORE]
+        ]
+
+
 class RTMPose(Detector):
-    halvings, searches_per_frame = 0, 0.2  # YOLOX sees small people, and costs ten times what RTMPose does
+    search_cost = 10.0
 
     def __init__(self, finder: Path, landmarks: Path, threads: int) -> None:
-        super().__init__(finder, landmarks, threads)
-        for network in (self.finder, self.landmarks):
+        boxes, self.landmarks = OnnxModel(finder, threads), OnnxModel(landmarks, threads)
+        for network in (boxes, self.landmarks):
             if len(network.shape) != 4 or not all(isinstance(size, int) for size in network.shape[1:]):
                 raise InputError(
                     network.path, "takes no image of a fixed size", "Use the author's ONNX export"
                 )
-        self.search_px, (self.pose_px, self.width_px) = self.finder.shape[2], self.landmarks.shape[2:]
-
-    def find(self, image: Image) -> Floats:
-        boxes = self.finder(image[..., ::-1].transpose(2, 0, 1).astype(np.float32))[0]
-        if boxes.shape[-1] != 5:
-            raise InputError(
-                self.finder.path, "is not YOLOX with NMS built in", "Use the author's ONNX export"
-            )
-        corners = boxes[boxes[:, 4] > MIN_BOX_SCORE, :4].reshape(-1, 2, 2) * (2 / self.search_px) - 1
-        return np.reshape([self._framing(box, MARGIN) for box in corners], (-1, 2, 2))
+        self.pose_px, self.width_px = self.landmarks.shape[2:]
+        self.finders = (Yolox(boxes, self.pose_px / self.width_px),)
 
     def pose(self, image: Image) -> PoseEstimate:
         left = (self.pose_px - self.width_px) // 2
@@ -51,11 +61,12 @@ class RTMPose(Detector):
         points = np.column_stack([(pixels + 0.5) * (2 / self.pose_px) - 1, scores * (scores > NOISE_SCORE)])
         keypoints = pick(points[None], skeleton_of_count(len(points), self.landmarks.path))[0]
         presence = float(np.sort(scores[:COCO])[COCO // 2 :].mean() / (2 * NOISE_SCORE)) ** 2
-        return PoseEstimate(
-            keypoints, min(presence, 1), self._framing(points[:COCO, :2], MARGIN * BODY_MARGIN)
-        )
+        window = _framing(points[:COCO, :2], self.pose_px / self.width_px, MARGIN * BODY_MARGIN)
+        return PoseEstimate(keypoints, min(presence, 1), window)
 
-    def _framing(self, points: Floats, margin: float) -> Floats:
-        low, high = points.min(0), points.max(0)
-        height = margin * ((high - low) * (self.pose_px / self.width_px, 1)).max()
-        return (low + high) / 2 + [(0, 0), (0, -height / 2)]
+
+def _framing(points: Floats, aspect: float, margin: float) -> Floats:
+    """The window whose middle part, `aspect` times as high as wide, holds the points."""
+    low, high = points.min(0), points.max(0)
+    height = margin * ((high - low) * (aspect, 1)).max()
+    return (low + high) / 2 + [(0, 0), (0, -height / 2)]

@@ -23,16 +23,16 @@ LIT_LEVEL, MAX_GAIN = 200.0, 8.0
 
 def rays_through(window: Floats, places: Floats) -> Floats:
     """Unit rays [..., 3] through places [..., 2]."""
-    axes, reach = _frame(window)
-    flat = places * reach
+    axes, tangent = _frame(window)
+    flat = places * tangent
     squared = dot(flat, flat)[..., None]
     return np.concatenate([2 * flat, 1 - squared], -1) / (1 + squared) @ axes
 
 
 def places_of(window: Floats, rays: Floats) -> Floats:
-    axes, reach = _frame(window)
+    axes, tangent = _frame(window)
     local = rays @ axes.T
-    return local[..., :2] / (1 + local[..., 2:]).clip(1e-9) / reach
+    return local[..., :2] / (1 + local[..., 2:]).clip(1e-9) / tangent
 
 
 def _frame(window: Floats) -> tuple[Floats, float]:
@@ -48,6 +48,22 @@ def upright(center: Floats, up: Floats, half_angle: float) -> Floats:
     return np.stack(
         [center, center * np.cos(half_angle) + unit(up - center * dot(center, up)) * np.sin(half_angle)]
     )
+
+
+def reach(window: Floats) -> float:
+    """From its centre to its top: nearly the angle between them."""
+    return float(norm(window[1] - window[0]))
+
+
+def turned(window: Floats, degrees: float) -> Floats:
+    """The window with its top turned clockwise."""
+    angle = np.radians(degrees)
+    return rays_through(window, np.array([(0, 0), (np.sin(angle), -np.cos(angle))]))
+
+
+def misframing(window: Floats, other: Floats) -> float:
+    """How far the centre or the top of one window lies from the other's, in half heights of the other."""
+    return float(norm(window - other).max()) / reach(other)
 
 
 def search_areas(lens: Lens, halvings: int) -> list[list[tuple[Floats, float]]]:
@@ -71,28 +87,34 @@ def search_areas(lens: Lens, halvings: int) -> list[list[tuple[Floats, float]]]:
 
 
 class Picture:
-    """One frame, to cut windows out of."""
+    """One frame, to cut windows out of. They are in the world's axes, to stay on people as a camera turns."""
 
-    def __init__(self, image: Image, lens: Lens) -> None:
-        self.lens = lens
-        self._pyramid = [image]
+    def __init__(self, image: Image, lens: Lens, R_world_cam: Floats | None = None) -> None:
+        self.lens, self.R_world_cam = lens, np.eye(3) if R_world_cam is None else R_world_cam
+        self._pyramid = {0: image}
+
+    def pixels(self, rays: Floats) -> Floats:
+        return self.lens.project(rays @ self.R_world_cam)
+
+    def rays(self, pixels: Floats) -> Floats:
+        return self.lens.unproject(pixels) @ self.R_world_cam.T
 
     def cut(self, window: Floats, side: int) -> Image:
-        """[side, side, 3], black outside the image. The window is in the camera's frame."""
+        """[side, side, 3], black outside the image."""
         cells = -(-side // GRID_PX)
         ticks = (np.arange(-1, cells + 1) + 0.5) * (2 * GRID_PX / side) - 1  # a cell wider on every side
-        grid = self.lens.project(rays_through(window, np.stack(np.meshgrid(ticks, ticks), -1)))
+        grid = self.pixels(rays_through(window, np.stack(np.meshgrid(ticks, ticks), -1)))
         step = 4 * _frame(window)[1] * self.lens.focal[0] / side  # of the image, per pixel of the window
         level = int(np.clip(np.log2(step) + 0.25, 0, np.log2(min(self.lens.size) / 8).clip(0)))
         grid = np.nan_to_num((grid + 0.5) / 2**level - 0.5, nan=-3e4).clip(-3e4, 3e4).astype(np.float32)
         dense = cv2.resize(grid, None, fx=GRID_PX, fy=GRID_PX)[GRID_PX:, GRID_PX:][:side, :side]
-        cut = cv2.remap(self._halved(level), dense[..., 0], dense[..., 1], cv2.INTER_LINEAR)
+        cut = cv2.remap(self.halved(level), dense[..., 0], dense[..., 1], cv2.INTER_LINEAR)
         gain = LIT_LEVEL / np.clip(np.percentile(cut[::4, ::4], 99.5), LIT_LEVEL / MAX_GAIN, LIT_LEVEL)
         return np.asarray(cv2.convertScaleAbs(cut, alpha=gain), np.uint8)
 
-    def _halved(self, times: int) -> Image:
+    def halved(self, times: int) -> Image:
         """Sampling a large person straight from the image would alias."""
-        while len(self._pyramid) <= times:
-            smaller = cv2.resize(self._pyramid[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            self._pyramid.append(np.asarray(smaller, np.uint8))
+        if times not in self._pyramid:  # two threads may both do it, to the same end
+            smaller = cv2.resize(self.halved(times - 1), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+            self._pyramid[times] = np.asarray(smaller, np.uint8)
         return self._pyramid[times]

@@ -9,13 +9,11 @@ from support import ROOT, lacking
 def cache(tmp_path):
     """An empty cache but for BlazePose, which is fetched as a pip install does it, once for the checkout."""
     try:
-        finder, landmarks = weights.blazepose_files(ROOT / ".cache", online=True)
+        finder, *_ = weights.blazepose_files(ROOT / ".cache", online=True)
     except InputError as error:
         if "could not be fetched" not in error.cause:  # a bad hash is never a reason to skip
             raise
         lacking(str(error))
-    if landmarks.name != weights.HEAVY:
-        lacking("needs BlazePose's heavy model, which is fetched with npm")
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache/blazepose").symlink_to(finder.parent)
     return tmp_path / "cache"

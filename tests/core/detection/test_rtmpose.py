@@ -85,9 +85,11 @@ def test_boxes_keypoints_and_scores_are_rtmlibs(tmp_path, models, image):
     # rtmlib leaves the channels as it gets them, and the model was trained on RGB.
     pixels, scores = rtmlib.RTMPose(str(landmarks), (192, 256))(image, boxes)
     center, scale = rtmlib.RTMPose(str(landmarks), (192, 256)).preprocess(image, boxes[0])[1:]
-    ((middle, top),) = (RTMPose(finder, landmarks, 1).find(image) + 1) * 320
+    (find,) = RTMPose(finder, landmarks, 1).finders
+    (proposal,) = find(image)
+    middle, top = (proposal.window + 1) * 320
     np.testing.assert_allclose([*middle, 2 * (middle - top)[1]], [*center, scale[1]], atol=1e-3)
-    assert not len(RTMPose(finder, landmarks, 1).find(image[..., ::-1]))
+    assert not find(image[..., ::-1])
     (person,) = detect(tmp_path, image, detector=str(models))
     np.testing.assert_allclose(person[:17, :2], pixels[0], atol=2)
     np.testing.assert_allclose(person[:17, 2], scores[0], atol=0.015)

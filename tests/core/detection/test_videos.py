@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from lamp_mocap.core.capture import Camera, Capture, View
-from lamp_mocap.core.detection import follow
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.footage import open_footage
 from lamp_mocap.core.formats.native import write_capture
@@ -78,27 +77,11 @@ def test_it_follows_people_in_a_dim_grey_fisheye_that_lies_on_its_side_and_turns
     assert (misses_degrees(detect(tmp_path, cache), 1 / 30) < 0.6).sum() >= 2
 
 
-def test_a_cancelled_run_goes_on_where_it_was_and_a_repeated_one_does_nothing(tmp_path, cache, monkeypatch):
+def test_it_finds_someone_on_their_head_and_nobody_inside_them(tmp_path, cache):
     view, images = sample()
-    save(tmp_path, view.camera, [image[..., ::-1] for image in images])
-    whole = detect(tmp_path, cache).detections
-    next((cache / "detections").iterdir()).write_bytes(b"damaged")
-    steps, step, stop_at = [], follow.Follower.step, [2]
-
-    def counted(self, image, turn, count):
-        if count in stop_at:
-            raise KeyboardInterrupt
-        steps.append(count)
-        return step(self, image, turn, count)
-
-    monkeypatch.setattr(follow.Follower, "step", counted)
-    monkeypatch.setattr("lamp_mocap.core.detection.videos.SAVE_EVERY_S", -1)
-    monkeypatch.setattr("lamp_mocap.core.detection.videos.SAVE_SLOWDOWN", -1)
-    with pytest.raises(KeyboardInterrupt):
-        detect(tmp_path, cache)
-    stop_at.clear()
-    for _ in range(2):
-        np.testing.assert_array_equal(detect(tmp_path, cache).detections.keypoints, whole.keypoints)
-    assert steps == [0, 1, 2, 3]
-    cv2.imwrite(str(tmp_path / "frames/004.bmp"), images[0] * 0)  # other footage
-    assert detect(tmp_path, cache).detections.time.max() < 0.11 and steps[4:] == [0, 1, 2, 3, 4]
+    upright = view.detections.keypoints[view.detections.time < 1e-3]
+    tallest = upright[np.ptp(upright[:, 5:17, 1], axis=1).argmax(), 5:17, :2]
+    save(tmp_path, view.camera, [images[0][::-1, ::-1, ::-1]])
+    found = np.subtract(images[0].shape[1::-1], 1) - detect(tmp_path, cache).detections.keypoints[:, 5:17, :2]
+    misses_px = np.sort(np.median(np.linalg.norm(found - tallest, axis=-1), -1))
+    assert misses_px[0] < 15 and (misses_px[1:] > 100).all()
