@@ -23,10 +23,11 @@ def aligned_with_footage(views: list[View], rig: Rig) -> tuple[list[View], list[
     """The views, with cameras that show their footage at the right time and the right way up; and notes."""
     notes: list[str] = []
     views = [_in_step(view, rig, notes) for view in views]
-    tagged = [_has_half_turn(view.camera) for view in views]
-    tops = [_top_of(view.camera) for view, is_tagged in zip(views, tagged, strict=True) if not is_tagged]
+    posed = {k: view.camera for k, view in enumerate(views) if view.camera.name not in rig.unknown_poses}
+    tagged = [index for index, camera in posed.items() if _has_half_turn(camera)]
+    tops = [_top_of(camera) for index, camera in posed.items() if index not in tagged]
     up = unit(np.sum([np.zeros(3), *tops], 0)) if rig.up is None else np.array(rig.up)
-    for index in np.flatnonzero(tagged):
+    for index in tagged:
         # Caliscope never applies the tag. Other tools do or do not, by their version of OpenCV.
         if rig.format == "Caliscope" or _top_of(views[index].camera) @ up < UPSIDE_DOWN:
             views[index] = _half_turned(views[index])

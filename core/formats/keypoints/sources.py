@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...arrays import Bools, Floats
+from ...arrays import Floats
 from ...capture import Camera, Detections
 from ...errors import InputError
 from ...footage import Footage
@@ -26,6 +26,7 @@ MAX_OVERSHOOT = 1.0
 # They are unsure of those. Of confident keypoints, no more than the first share lies well outside the
 # image; the second share is enough to refuse if they fit the image turned on its side.
 MAX_OUTSIDE, MAX_OUTSIDE_IF_TURNED, EDGE_MARGIN = 0.25, 0.02, 0.05
+MIN_JUDGED_KEYPOINTS, CONFIDENT_SHARE = 200, 0.8  # the latter is of the usual score inside the image
 SYNCED_FOLDER = "pose-sync"  # Pose2Sim's
 
 
@@ -104,23 +105,20 @@ def _check_fit(sample: Floats, share_near: float, camera: Camera, source: Path) 
     pixels, scores = points[:, :2], points[:, 2]
     if len(pixels) and abs(pixels).max() <= 2 < min(width, height):
         raise InputError(source, "its keypoints are fractions of the image", "Give them in pixels")
-
-    def outside(*size: int) -> Bools:
-        return (abs(pixels / size - 0.5) > 0.5 + EDGE_MARGIN).any(1)
-
-    share, is_turned = 1 - share_near, False
-    is_misfit = 0 < share_near < 0.5
-    if len(pixels) > 200 and not is_misfit:
-        beyond = outside(width, height)
-        share = float(beyond.mean())
-        is_misfit = float(camera.lens.contains(pixels).mean()) < 0.5
-        if not source.name.startswith("xy_") and not beyond.all():  # Caliscope's have no scores to tell by
-            confident = scores >= np.median(scores[~beyond]) * 0.8
-            own, turned = (float(mask[confident].mean()) for mask in (beyond, outside(height, width)))
-            is_turned = own > MAX_OUTSIDE_IF_TURNED and turned < 0.1 * own
-            is_misfit |= is_turned or own > MAX_OUTSIDE
+    is_misfit, fits_turned = 0 < share_near < 0.5, False
+    if len(pixels) > MIN_JUDGED_KEYPOINTS:
+        inside = camera.lens.contains(pixels)
+        is_misfit |= float(inside.mean()) < 0.5
+        if inside.any() and not source.name.startswith("xy_"):  # Caliscope's have no scores to tell by
+            confident = pixels[scores >= CONFIDENT_SHARE * np.median(scores[inside])]
+            own, turned = (_share_outside(confident, size) for size in ((width, height), (height, width)))
+            fits_turned = own > MAX_OUTSIDE_IF_TURNED and turned < 0.1 * own
+            is_misfit |= fits_turned or own > MAX_OUTSIDE
     if is_misfit:
-        cause = f"{share:.0%} of its keypoints lie outside the {width} by {height} image"
-        cause += f" of camera {camera.name!r}"
-        cause += f"; they would fit one of {height} by {width}" * is_turned
+        cause = f"many keypoints lie outside the {width} by {height} image of camera {camera.name!r}"
+        cause += f"; they would fit one of {height} by {width}" * fits_turned
         raise InputError(source, cause, "Use a calibration made at the size and orientation of the footage")
+
+
+def _share_outside(pixels: Floats, size: tuple[int, int]) -> float:
+    return float((abs(pixels / size - 0.5) > 0.5 + EDGE_MARGIN).any(1).mean())

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lamp_mocap.core.capture import Detections
 from lamp_mocap.core.detection.skeletons import SKELETONS, our_keypoints
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture, read_rig
@@ -109,6 +110,12 @@ def test_another_tools_camera_is_upright_whether_or_not_it_applied_the_half_turn
     assert all(view.camera.T_rig_cam[2, 1] < -0.9 for view in read_capture(tmp_path, AS_WRITTEN).views)
 
 
+def test_a_camera_that_is_still_to_be_found_keeps_its_half_turn(tmp_path):
+    half_turned_video(tmp_path / "a.mp4")
+    put(tmp_path / "capture.toml", 'up = "y"\n[[camera]]\nname = "a"\nvideo = "a.mp4"')
+    assert "180" not in " ".join(read_capture(tmp_path, AS_WRITTEN).notes)
+
+
 @pytest.mark.parametrize("shift", [-7, -1, 0, 4])
 def test_synced_keypoints_find_their_own_frames_of_the_footage(tmp_path, shift):
     calibrate(tmp_path / "Calib.toml", ["a"])
@@ -154,6 +161,12 @@ def test_3d_keypoints_are_named_and_2d_ones_need_no_scores(tmp_path):
         read_capture(tmp_path, AS_WRITTEN)
     put(tmp_path / "a.json", json.dumps([{"keypoints": PERSON[:, :2].tolist()}]))
     assert read_capture(tmp_path, AS_WRITTEN).views[0].detections.keypoints[0, 16].tolist() == [26, 36, 1]
+
+
+def test_detections_take_cocos_17_points_and_name_any_other_shape():
+    assert Detections(np.zeros(1), PERSON[None]).keypoints[0].tolist() == [*PERSON.tolist(), *[[0, 0, 0]] * 4]
+    with pytest.raises(InputError, match=r"shape \[1, 17, 2\].*x, y and score"):
+        Detections(np.zeros(1), PERSON[None, :, :2])
 
 
 def as_human36m(coco):
