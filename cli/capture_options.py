@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import InputError
 from ..core.formats.options import DETECTORS, SYNC_METHODS, CaptureOptions
 from ..core.progress import Progress
-from .numbers import positive
+from .numbers import click, positive
 
 if TYPE_CHECKING:
     from ..core.capture import Capture
@@ -36,6 +36,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--sync", choices=SYNC_METHODS, default=CaptureOptions.sync, help=f"{methods} (default: %(default)s)")
     height = "the people's usual height, which then sets the world's scale"
     add("--height", dest="height_m", type=positive, metavar="METRES", help=height)
+    person = "keep only the person at this pixel of the first camera at this time; repeat it for several"
+    add(
+        "--person", dest="people", action="append", default=[], type=click, metavar="X,Y,SECONDS", help=person
+    )
     add(
         "--no-settle", dest="settle", action="store_false", help="trust the world's scale, vertical and poses"
     )

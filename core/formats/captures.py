@@ -119,7 +119,13 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
         sync=options.sync,
         may_correct=options.settle,
     )
-    return calibrate(capture, stated, finding)
+    capture = calibrate(capture, stated, finding)
+    if options.people:
+        from ..calibration.choosing import keep_people
+
+        height_m = options.height_m if options.settle else None
+        return keep_people(capture, options.people, height_m, part(finding, 1, 1))
+    return capture
 
 
 def _synced_by_lights(rig: Rig, progress: Progress) -> Rig:

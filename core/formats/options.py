@@ -1,5 +1,6 @@
 """What the user can choose about reading a capture. Light to import: Blender's panels read it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,3 +29,4 @@ class CaptureOptions:
     sync: str = "auto"  # a key of SYNC_METHODS
     settle: bool = True  # correct the scale, the vertical and inverted poses from the people seen
     height_m: float | None = None  # the people's usual height, which then sets the scale
+    people: Sequence[Sequence[float]] = ()  # keep only those at these (x, y, seconds) of the first camera
