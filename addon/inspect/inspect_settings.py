@@ -100,7 +100,7 @@ class Shown(bpy.types.PropertyGroup):
     }
 
 
-class Exclusion(bpy.types.PropertyGroup):
+class ExclusionItem(bpy.types.PropertyGroup):
     """See core.analysis.resolve.Exclusion. A negative person stands for the whole camera."""
 
     __annotations__ = {
@@ -119,7 +119,7 @@ class Study(bpy.types.PropertyGroup):
         "truth_note": StringProperty(),
         "truth_revision": StringProperty(),
         "within": FloatProperty(default=1),
-        "exclusions": CollectionProperty(type=Exclusion),
+        "exclusions": CollectionProperty(type=ExclusionItem),
         "first_frame": IntProperty(name="Start", description="First frame to solve again"),
         "last_frame": IntProperty(name="End", description="Last frame to solve again"),
         "has_range": BoolProperty(
@@ -134,7 +134,7 @@ class Study(bpy.types.PropertyGroup):
     }
 
 
-CLASSES = (Shown, Exclusion, Study)
+CLASSES = (Shown, ExclusionItem, Study)
 _POINTERS = (
     (Scene, "lamp_mocap_shown", Shown),
     (Collection, "lamp_mocap_study", Study),
