@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 _MODULES = {
+    "track": "analysis.checked",
     "Inspection": "analysis.inspection",
     "evaluate": "analysis.metrics",
     "InputError": "errors",
@@ -26,12 +27,12 @@ _MODULES = {
     "demo_capture": "simulation.demo",
     "make_dataset": "synthesis.dataset",
     "Recipe": "synthesis.recipe",
-    "track": "tracking.pipeline",
     "TrackSettings": "tracking.settings",
     "StreamingTracker": "tracking.stream",
 }
 
 if TYPE_CHECKING:
+    from .core.analysis.checked import track as track
     from .core.analysis.inspection import Inspection as Inspection
     from .core.analysis.metrics import evaluate as evaluate
     from .core.errors import InputError as InputError
@@ -46,7 +47,6 @@ if TYPE_CHECKING:
     from .core.simulation.demo import demo_capture as demo_capture
     from .core.synthesis.dataset import make_dataset as make_dataset
     from .core.synthesis.recipe import Recipe as Recipe
-    from .core.tracking.pipeline import track as track
     from .core.tracking.settings import TrackSettings as TrackSettings
     from .core.tracking.stream import StreamingTracker as StreamingTracker
 else:

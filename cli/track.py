@@ -1,7 +1,6 @@
 """`lamp-mocap track`."""
 
 import argparse
-from dataclasses import replace
 
 from ..core.progress import Progress
 from . import capture_options, outputs, track_options
@@ -14,13 +13,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
-    from ..core.analysis.cameras import camera_notes
+    from ..core.analysis.checked import track
     from ..core.formats.result import write_result
-    from ..core.tracking.pipeline import track
 
     settings = track_options.settings_from(args)
     take = track(capture_options.load(args, progress), settings, progress)
-    take = replace(take, notes=take.notes + camera_notes(take))
     write_result(take, args.output)
     start, end = take.time_range
     people = "1 person" if len(take.tracks) == 1 else f"{len(take.tracks)} people"

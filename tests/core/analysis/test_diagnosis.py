@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from lamp_mocap import track
 from lamp_mocap.core.analysis.cameras import camera_notes, faulty_cameras
 from lamp_mocap.core.analysis.diagnosis import diagnose, worst_intervals
 from lamp_mocap.core.analysis.evidence import gather_evidence
@@ -13,7 +14,6 @@ from lamp_mocap.core.analysis.matching import compare
 from lamp_mocap.core.analysis.positions import Positions
 from lamp_mocap.core.capture import View
 from lamp_mocap.core.take import Take
-from lamp_mocap.core.tracking.pipeline import track
 from support.planted import FAULTS, capture_of, observed_take, plant
 
 
@@ -43,7 +43,10 @@ def unseen(take, start, end, views):
 @pytest.mark.parametrize("cause", FAULTS)
 def test_a_planted_fault_is_found_in_a_tracked_capture(take, cause):
     planted = plant(take, cause, seed=1)
-    assert any(map(planted.is_found_by, diagnose(track(capture_of(planted.take)), limit=3)))
+    tracked = track(capture_of(planted.take))
+    assert any(map(planted.is_found_by, diagnose(tracked, limit=3)))
+    named = [view.camera.name for view in take.views if f"Camera {view.camera.name} " in str(tracked.notes)]
+    assert named == [planted.camera] * cause.startswith("camera")
 
 
 @pytest.mark.parametrize("rig", ["studio", "aria-gen2"])
