@@ -8,5 +8,5 @@ from ..core.errors import InputError
 def require_blender(what: str) -> None:
     """Call before importing from addon/. `what` is the file or command that needs it."""
     if importlib.util.find_spec("bpy") is None:
-        remedy = 'Install the `all` extra with Python 3.11 or 3.13: pip install ".[all]" in the checkout'
+        remedy = 'It needs Python 3.13 or 3.11. In the checkout: uv tool install --python 3.13 ".[all]"'
         raise InputError(what, "needs Blender's `bpy` module, which is not installed", remedy)

@@ -25,15 +25,12 @@ PLATFORMS = {
     "windows-x64": ("win_amd64",),
     "macos-arm64": ("macosx_14_0_arm64",),
 }
-WHEELS = (
-    *("onnxruntime==1.32.0", "scipy==1.17.1"),
-    *("pyyaml==6.0.5", "platformdirs==4.16.0", "threadpoolctl==3.8.0"),
-)
+WHEELS = ("onnxruntime==1.32.0", "pyyaml==6.0.5", "platformdirs==4.16.0", "threadpoolctl==3.8.0")
 # Both Pythons' wheels do not fit in one zip. Blender 4.2 and 4.3 come with a NumPy that is too old for SciPy;
-# this one is the version of 4.4 to 5.0. OpenCV 4.11 is the last that accepts it; 4.14 decodes AV1 on Linux.
+# this one is the version of 4.4 to 5.0. SciPy 1.17 and OpenCV 4.11 are the last that accept it.
 PYTHONS = {
-    "3.11": ("numpy==1.26.4", "opencv-python-headless==4.11.0.86"),
-    "3.13": ("opencv-python-headless==4.14.0.94",),
+    "3.11": ("numpy==1.26.4", "scipy==1.17.1", "opencv-python-headless==4.11.0.86"),
+    "3.13": ("scipy==1.18.1", "opencv-python-headless==5.1.0.95"),
 }
 ARIA, ARIA_TARGETS = "projectaria-tools==2.3.0", {("linux-x64", "3.11"), ("macos-arm64", "3.11")}
 

@@ -3,8 +3,8 @@
     python scripts/check_install.py zip [ZIP]   the Linux zip (built if not given), in a clean Blender profile
     python scripts/check_install.py pip         a wheel, then a git URL, of the last commit
 
-It needs the `all` extra. The zip is installed into the bpy module of this Python, in a new environment that
-has none of our dependencies.
+The zip is installed into the bpy module of this Python, in a new environment that has none of our
+dependencies.
 """
 
 import argparse

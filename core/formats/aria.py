@@ -102,7 +102,7 @@ def _open(path: Path) -> Any:
     except ImportError as error:
         remedy = "Use Blender 4.2 to 5.0 on Linux or macOS, or `pip install --no-deps projectaria-tools`"
         cause = (
-            "needs projectaria-tools 2, which is not installed, and is not built for Windows or Python 3.13"
+            "needs projectaria-tools 2, which is not installed, and is not built for Windows or Python 3.13+"
         )
         raise InputError(path, cause, remedy) from error
     if (recording := data_provider.create_vrs_data_provider(str(path))) is None:
