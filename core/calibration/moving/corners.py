@@ -9,18 +9,18 @@ import numpy as np
 from ...arrays import Bools, Floats, Ints, norm
 from ...progress import Progress
 from .cuts import find_cuts
-from .pictures import Box, Grey, Pictures, is_central
+from .pictures import Box, Edges, Grey, Pictures, find_edges, is_central
 
 CELL_PX = 32  # one corner a cell, so that a logo or a bush cannot outvote a faint floor
 MIN_CORNER_STRENGTH = 3e-5  # OpenCV's least eigenvalue: a slope of under one grey level a pixel
 EDGE_RATIO = 0.06  # Harris's k. A point on a painted line would slide along it
 WINDOW_PX, PYRAMID_LEVELS = 13, 3
 MAX_ROUND_TRIP_PX = 0.4  # tracked forwards and then back
-KEYFRAME_S = 0.16
+KEYFRAME_S, EDGES_S = 0.16, 1.0  # between keyframes, and between looks for straight edges
 KEYFRAME_SURVIVAL = 0.65  # or sooner, when only this share of the last one's corners is left
 MIN_CORNERS = 12  # fewer say nothing of the camera
-# A caption stays within the first distance while the picture behind it moves by the second.
-CAPTION_PX, BEHIND_CAPTION_PX, CAPTION_CELL_PX = 1.0, 6.0, 12
+# A caption's corners creep by under this share of how far the picture behind it moves, once that is so far.
+CAPTION_CREEP, BEHIND_CAPTION_PX, CAPTION_CELL_PX = 0.03, 6.0, 12
 
 
 @dataclass(frozen=True)
@@ -110,12 +110,15 @@ def flow(
     return there, is_found & is_back & (norm(back - points) < MAX_ROUND_TRIP_PX)
 
 
-def follow_corners(pictures: Pictures, indices: Ints, box: Box, progress: Progress) -> list[Corners]:
-    """The background's corners in the frames at `indices`, shot by shot."""
+def follow_corners(
+    pictures: Pictures, indices: Ints, box: Box, progress: Progress
+) -> tuple[list[Corners], Edges]:
+    """The background's corners in the frames at `indices`, shot by shot, and its edges in some of them."""
     time = pictures.time[indices]
     points: Floats = np.zeros((0, 2), np.float32)
     speeds, ids = points, np.zeros(0, np.int32)
     seen_ids, seen_points, keys, survival, thumbnails = [], [], [], [], []
+    edges = dict[float, Floats]()
     previous, next_id, key_time, key_count = None, 0, -np.inf, 0
     for number, picture in enumerate(pictures.read(indices)):
         progress("Following the background", number / len(indices))
@@ -133,6 +136,8 @@ def follow_corners(pictures: Pictures, indices: Ints, box: Box, progress: Progre
             points, speeds = np.concatenate([points, new]), np.concatenate([speeds, 0 * new + usual])
             ids = np.concatenate([ids, next_id + np.arange(len(new), dtype=np.int32)])
             next_id, key_time, key_count = next_id + len(new), time[number], len(points)
+        if time[number] >= next(reversed(edges), -np.inf) + EDGES_S:
+            edges[time[number]] = find_edges(picture, mask)
         seen_ids.append(ids)
         seen_points.append(points)
         inside = picture[box[1] : box[3], box[0] : box[2]]
@@ -146,7 +151,10 @@ def follow_corners(pictures: Pictures, indices: Ints, box: Box, progress: Progre
     shots = [corners.between(start, stop) for start, stop in pairwise(starts)]
     for shot in shots:
         shot.is_keyframe[[0, -1]] = True
-    return [_without_captions(shot, box) for shot in shots]
+    edge_time = np.repeat(list(edges), [len(ends) for ends in edges.values()])
+    return [_without_captions(shot, box) for shot in shots], Edges(
+        edge_time, np.concatenate([*edges.values()])
+    )
 
 
 def _moves_like_neighbours(points: Floats, shifts: Floats) -> Bools:
@@ -171,7 +179,7 @@ def _without_captions(corners: Corners, box: Box) -> Corners:
     strayed, behind = np.zeros(len(first)), np.zeros(len(first))
     np.maximum.at(strayed, first, norm(corners.pixels - corners.pixels[first]))
     np.maximum.at(behind, first, travelled[corners.frame] - travelled[corners.frame[first]])
-    is_caption = ~is_inner & (strayed < CAPTION_PX) & (behind > BEHIND_CAPTION_PX) & (strayed < 0.03 * behind)
+    is_caption = ~is_inner & (behind > BEHIND_CAPTION_PX) & (strayed < CAPTION_CREEP * behind)
     # They are still there when too little else is followed to tell.
     cells = (corners.pixels // CAPTION_CELL_PX).astype(int) @ (1, 1000)
     return corners.where(~np.isin(cells, cells[is_caption & (first == np.arange(len(first)))])[first])

@@ -4,43 +4,56 @@ With up u, scale s and floor height h, the fit minimises the Cauchy losses of
 
     still feet   s c + q, across the line of sight, less its mean over the stance
     floor        u . (s c + q) - the joint's height - h, for each stance
-    ground       s u . X - h, for the background's corners X that lie on one plane under the feet
+    ground       the distance of the background's corners s X from a plane through the floor under the feet
+    slope        the angle between that plane and the level
+    uprights     u . the normal of the plane through the camera and each upright edge
     balance      the angle between u and the line from people's feet to their centre of mass
-    roll         u . the camera's x axis
+    roll         u . the camera's x axis, and that less its mean
 
-and of loose priors on all three. c is the camera's position, and q leads from there to a planted foot, as
+and of loose priors on u, s and h. c is the camera's position, and q leads from there to a planted foot, as
 far as LAMP-Net puts a person of the usual height. The network leans toward the world that it is given, so
-bodies and world are fitted in turn.
+bodies and world are fitted in turn. Where feet do not show the scale, someone who stands still does.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import least_squares
 from scipy.spatial import KDTree
 
-from ...arrays import Bools, Floats, cross, dot, unit
+from ...arrays import Bools, Floats, cross, dot, norm, unit
 from ...capture import View
 from ...geometry.rays import RAY_ERROR_M
 from ...geometry.rotations import rigid
 from ...geometry.timing import nearest_sample
 from ...geometry.trajectory import Trajectory
-from ..bodies import fit_bodies
+from ...tracking.rays import lift
+from ..bodies import Body, fit_bodies
 from ..strides import sample_strides, strides_of
 from ..worlds import UP, levelling
-from .footholds import Footholds, find_footholds
+from .footholds import Footholds, find_footholds, trunk_strides
+from .pictures import Edges
 from .reconstruction import Reconstruction
+from .uprights import Uprights, find_uprights
 
 ROUNDS, MAX_WINDOWS = 3, 10
 OUTLIER_ERRORS = 2.0
 ERROR_FRAMES = 10  # a detector's error lasts about this long
 RANGE_ERROR = 0.03  # of one stance's distance from the camera, as a share of it
-FLOOR_ERROR_M, GROUND_ERROR_M = 0.02, 0.01
+FLOOR_ERROR_M, GUESSED_FLOOR_ERROR_M, GROUND_ERROR_M = 0.02, 0.15, 0.01
 GROUND_SLOPE = 0.004  # how far the ground may leave its plane, for each metre from the nearest foot
-LEAN_ERROR, ROLL_ERROR, ROLL_SAMPLES = np.radians(4), np.radians(4), 8
+LEAN_ERROR, ROLL_ERROR, ROLL_CHANGE, ROLL_SAMPLES = np.radians(4), np.radians(4), np.radians(1), 8
 # A plane is the ground if so many corners lie on it, and this many times as many as lie just off it.
 MIN_GROUND_CORNERS, GROUND_CONTRAST, GROUND_TRIALS = 20, 2.0, 400
 MAX_GROUND_TILT, MAX_GROUND_RESCALE = np.radians(20), 0.3
+MAX_UNDER_GROUND = 0.25  # corners, as a share of those on it
+SLOPE_ERROR = np.radians(0.3)
+# The background is about this many times as far as the people; the doubt is of the logarithm.
+BACKGROUND_RANGES, BACKGROUND_DOUBT = 1.7, 0.7
+SURE_SCALE = 0.1  # of the logarithm
+# Someone stands if their trunk is still in this share of the samples, and this much less at other scales.
+MIN_STANDING, STANDING_CONTRAST, STANDING_DOUBT = 0.35, 1.5, 0.08
 
 
 @dataclass(frozen=True)
@@ -67,15 +80,23 @@ class Grounding:
         return rigid(self.turn @ path.poses.turns, self.place(path.poses.positions))
 
 
-def first_guess(path: Reconstruction) -> Grounding:
-    """A camera held about level at chest height, some metres from the background."""
-    up = -unit(path.poses.turns[:, :, 1].mean(0))
-    return Grounding(up, 6.0, float(6.0 * path.poses.positions.mean(0) @ up - 1.4), np.radians(15), 1.5, 3.0)
+def usual_range_m(view: View) -> float:
+    """About how far the people are from the camera."""
+    ranges = lift([view], 0.0)[0].ranges()
+    return float(np.median(ranges)) if len(ranges) else 3.0
 
 
-def ground(view: View, path: Reconstruction, prior: Grounding, height_m: float) -> Grounding:
+def first_guess(view: View, path: Reconstruction) -> Grounding:
+    """A camera held about level at chest height, with the background a little beyond the people."""
+    up, scale = -unit(path.poses.turns[:, :, 1].mean(0)), BACKGROUND_RANGES * usual_range_m(view)
+    floor_height = float(scale * path.poses.positions.mean(0) @ up - 1.4)
+    return Grounding(up, scale, floor_height, np.radians(15), BACKGROUND_DOUBT, scale / 2)
+
+
+def ground(view: View, path: Reconstruction, edges: Edges, prior: Grounding, height_m: float) -> Grounding:
     """`view` has the lens, and the detections during the path."""
-    found = _fit(path, find_footholds(view, [], height_m), prior, prior, np.zeros(len(path.points), bool))
+    uprights = find_uprights(edges, path.time, path.poses, prior.up, prior.tilt_doubt)
+    found = _fit(path, find_footholds(view, [], height_m), uprights, replace(prior, up=uprights.up), prior)
     if path.travels:
         found = _scaled_by_strides(_posed(view, path, found), path, found)
     for _ in range(ROUNDS):
@@ -83,10 +104,24 @@ def ground(view: View, path: Reconstruction, prior: Grounding, height_m: float) 
         bodies = fit_bodies([posed], MAX_WINDOWS, 0.0 if found.has_ground else None)
         feet = find_footholds(posed, bodies, height_m)
         feet = replace(feet, offsets=feet.offsets @ found.turn, leans=feet.leans @ found.turn)
-        found = _fit(path, feet, found, prior, np.zeros(len(path.points), bool))
+        before, found = found, _fit(path, feet, uprights, found, prior)
+        is_unscaled = path.travels and found.scale_doubt > SURE_SCALE
+        if is_unscaled and (factor := _standing_scale(posed, bodies, height_m)):
+            prior = replace(prior, scale=factor * before.scale, scale_doubt=STANDING_DOUBT)
+            found = _fit(path, feet, uprights, found, prior)
         if plane := _find_ground(path, feet, found):
-            found = _fit(path, feet, plane[0], prior, plane[1])
+            found = _fit(path, feet, uprights, found, prior, plane)
     return found
+
+
+def _standing_scale(view: View, bodies: Sequence[Body], height_m: float) -> float | None:
+    """The factor on the path's scale at which people's trunks plainly stay put, if there is one."""
+    if (strides := trunk_strides(view, bodies, height_m)) is None:
+        return None
+    factors = np.geomspace(0.2, 5, 65)
+    best = factors[np.argmax(strides.stillness(factors))]
+    lower, still, higher = strides.stillness(best * np.array([0.3, 1, 1.7]))
+    return float(best) if still > max(MIN_STANDING, STANDING_CONTRAST * max(lower, higher)) else None
 
 
 def _posed(view: View, path: Reconstruction, grounding: Grounding) -> View:
@@ -105,17 +140,27 @@ def _scaled_by_strides(view: View, path: Reconstruction, start: Grounding) -> Gr
 
 
 def _fit(
-    path: Reconstruction, feet: Footholds, start: Grounding, prior: Grounding, on_ground: Bools
+    path: Reconstruction,
+    feet: Footholds,
+    uprights: Uprights,
+    near: Grounding,
+    prior: Grounding,
+    plane: tuple[Grounding, Bools] | None = None,
 ) -> Grounding:
+    start, on_ground = plane or (near, np.zeros(len(path.points), bool))
     cameras = path.poses.positions[nearest_sample(path.time, feet.time)]
     middles, reaches = feet.stance_means(cameras), feet.stance_means(feet.offsets)
     sight = unit(reaches)[feet.stance]
     shifts = np.array([cameras - middles[feet.stance], feet.offsets - reaches[feet.stance]])
     camera_shifts, foot_shifts = shifts - sight * dot(shifts, sight)[..., None]
     clearances = np.bincount(feet.stance, feet.over_ground_m) / feet.counts
-    floor_errors = np.hypot(FLOOR_ERROR_M, RANGE_ERROR * reaches @ start.up)
+    floor_errors = np.where(feet.is_guessed, GUESSED_FLOOR_ERROR_M, FLOOR_ERROR_M)
+    floor_errors = np.hypot(
+        floor_errors, np.hypot(RANGE_ERROR * reaches @ start.up, GROUND_SLOPE * norm(reaches))
+    )
     points, ground_errors = path.points[on_ground], _ground_errors(path, feet, start)[on_ground]
     ground_weight = np.sqrt(MIN_GROUND_CORNERS / max(len(points), 1))  # they share the path's errors
+    pivot = (middles + reaches / start.scale).sum(0) / max(len(reaches), 1)
     x_axes = np.array(
         [
             part.mean(0)
@@ -133,14 +178,19 @@ def _fit(
     def residuals(x: Floats) -> Floats:
         up, scale, floor_height = unit(start.up + x[:2] @ sideways), np.exp(x[2]), x[3]
         over_floor = (scale * middles + reaches) @ up - clearances - floor_height
-        off_ground = start.scale * (points @ up - floor_height / scale)
+        off_ground = start.scale * (
+            points @ up + (points - pivot) @ (x[4:] @ sideways) - floor_height / scale
+        )
         return np.concatenate(
             [
                 robust((scale * camera_shifts + foot_shifts) / RAY_ERROR_M) / np.sqrt(ERROR_FRAMES),
                 robust((over_floor / floor_errors)[:, None]),
                 robust((off_ground / ground_errors)[:, None]) * ground_weight,
+                robust(x[None, 4:] / SLOPE_ERROR),
+                robust(uprights.normals @ up[:, None]) * np.sqrt(uprights.weight),
                 robust(cross(feet.leans, up) / LEAN_ERROR),
                 robust(x_axes @ up[:, None] / ROLL_ERROR),
+                robust((x_axes - x_axes.mean(0)) @ up[:, None] / ROLL_CHANGE),
                 cross(prior.up, up) / prior.tilt_doubt,
                 [(x[2] - np.log(prior.scale)) / prior.scale_doubt],
                 [(scale * first @ up - floor_height - expected_height) / prior.floor_doubt_m],
@@ -150,7 +200,13 @@ def _fit(
     floor_height = start.floor_height
     if len(reaches) and not on_ground.any():
         floor_height = np.median((start.scale * middles + reaches) @ start.up - clearances)
-    fit = least_squares(residuals, [0, 0, np.log(start.scale), floor_height], ftol=1e-5, max_nfev=30)
+    starts = [[0, 0, np.log(start.scale), floor_height, 0, 0]]
+    if plane:  # the ground is level, or else the vertical was right and it slopes
+        tilt = sideways @ near.up
+        starts.append(
+            [*tilt, np.log(start.scale), floor_height + start.scale * pivot @ (near.up - start.up), *-tilt]
+        )
+    fit = min((least_squares(residuals, x, ftol=1e-5, max_nfev=30) for x in starts), key=lambda fit: fit.cost)
     doubts = np.sqrt(np.diag(np.linalg.pinv(fit.jac.T @ fit.jac)))
     up, scale = unit(start.up + fit.x[:2] @ sideways), float(np.exp(fit.x[2]))
     return Grounding(up, scale, fit.x[3], doubts[:2].max(), doubts[2], doubts[3], bool(on_ground.any()))
@@ -184,8 +240,11 @@ def _find_ground(path: Reconstruction, feet: Footholds, near: Grounding) -> tupl
         scales = np.median(over / (cameras @ normals.T - levels), axis=0)
         fits = abs(np.log(scales / near.scale)) < MAX_GROUND_RESCALE + 2 * near.scale_doubt
     fits &= normals @ near.up > np.cos(min(MAX_GROUND_TILT, np.radians(3) + 3 * near.tilt_doubt))
-    off = abs(path.points @ normals.T - levels) / errors[:, None]
+    over = (path.points @ normals.T - levels) / errors[:, None]
+    off = abs(over)
     on, beside = (off < 2).sum(0), ((off >= 3) & (off < 5)).sum(0)
+    if feet.is_guessed.all():  # with no foot seen, only what is under it tells a table from the floor
+        fits &= (over < -5).sum(0) < MAX_UNDER_GROUND * on
     best = int(np.argmax(fits * (on - beside)))
     if not fits[best] or on[best] < max(MIN_GROUND_CORNERS, GROUND_CONTRAST * beside[best]):
         return None

@@ -14,7 +14,7 @@ from ...geometry.lens import Lens
 from ...progress import Progress, part, silent
 from .bundle import FocalPrior
 from .corners import MIN_CORNERS, Corners, find_corners, flow, follow_corners
-from .pictures import LONG_SIDE_PX, Box, Grey, Pictures, is_central, picture_box
+from .pictures import LONG_SIDE_PX, Box, Edges, Grey, Pictures, is_central, picture_box
 from .reconstruction import Reconstruction, reconstruct
 
 # A first look compares frames this far apart, and so many at least and at most.
@@ -34,6 +34,7 @@ class Shot:
     """The footage between two cuts, as stretches that share their first and last frames."""
 
     stretches: tuple[Reconstruction, ...]
+    edges: Edges  # in ideal pixels
 
     @property
     def travels(self) -> bool:
@@ -65,7 +66,7 @@ def find_camera_motion(
     if all(_is_unmoved(glances[0], glances[k], masks[0] & masks[k], box) for k in range(1, len(glances))):
         return fixed
 
-    shots = follow_corners(pictures, indices, box, part(progress, 0, 0.6))
+    shots, edges = follow_corners(pictures, indices, box, part(progress, 0, 0.6))
     drifts = [_drift_px(shot) for shot in shots]
     if len(shots) == 1 and not (drifts[0] > STILL_PX).mean() > 0.03:
         blank = (
@@ -81,10 +82,13 @@ def find_camera_motion(
         focal = FocalPrior(
             np.log(focal_px * max(box[2] - box[0], box[3] - box[1]) / LONG_SIDE_PX), FOCAL_DOUBT
         )
+    small = lens.resized(pictures.size)
+    ends = _ideal(edges.ends, small)
+    edges = Edges(edges.time[rows := np.isfinite(ends).all((1, 2))], ends[rows])
     chosen, notes = _choose_shots(shots, view)
     shares, solved = 0.6 + 0.4 * np.cumsum([0, *(len(shot.time) for shot in chosen)]) / len(indices), []
     for shot, span in zip(chosen, pairwise(shares), strict=True):
-        solved.append(_solve_shot(shot, pictures, focal, not lens_is_known, part(progress, *span)))
+        solved.append(Shot(_solve_shot(shot, small, focal, not lens_is_known, part(progress, *span)), edges))
     kind: Literal["panning", "travelling"] = "travelling" if any(s.travels for s in solved) else "panning"
     cuts = tuple(float(shot.time[0]) for shot in shots[1:])
     return CameraMotion(kind, fixed.picture, tuple(solved), cuts, notes) if solved else fixed
@@ -131,27 +135,26 @@ def _choose_shots(shots: list[Corners], view: View) -> tuple[list[Corners], tupl
 
 
 def _solve_shot(
-    corners: Corners, pictures: Pictures, focal: FocalPrior, may_zoom: bool, progress: Progress
-) -> Shot:
+    corners: Corners, lens: Lens, focal: FocalPrior, may_zoom: bool, progress: Progress
+) -> tuple[Reconstruction, ...]:
     """The stretch in which the picture moves most finds the focal length, and hands it to its neighbours."""
     keyframes = np.flatnonzero(corners.is_keyframe)
     count = -(-(len(keyframes) - 1) // STRETCH_KEYFRAMES)
     ends = keyframes[np.linspace(0, len(keyframes) - 1, count + 1).round().astype(int)]
     stretches = [corners.between(start, stop + 1) for start, stop in pairwise(ends)]
     best = int(np.argmax([np.nansum(_drift_px(stretch)) for stretch in stretches]))
-    lens = pictures.view.camera.lens.resized(pictures.size)
     solved: dict[int, Reconstruction] = {}
     for k in (*range(best, count), *range(best - 1, -1, -1)):
         progress("Finding the camera's path", len(solved) / count)
         if k != best:
             neighbour, end = (solved[k - 1], -1) if k > best else (solved[k + 1], 0)
             focal = FocalPrior(float(neighbour.poses.log_focals[end]), KNOWN_FOCAL_DOUBT, keyframe=-1 - end)
-        solved[k] = reconstruct(_ideal(stretches[k], lens), focal, may_zoom)
-    return Shot(tuple(solved[k] for k in range(count)))
+        ideal = replace(stretches[k], pixels=_ideal(stretches[k].pixels, lens))
+        solved[k] = reconstruct(ideal.where(np.isfinite(ideal.pixels[:, 0])), focal, may_zoom)
+    return tuple(solved[k] for k in range(count))
 
 
-def _ideal(corners: Corners, lens: Lens) -> Corners:
-    """As a pinhole with no distortion would see them, in pixels from its centre."""
-    rays = lens.unproject(corners.pixels)
-    ahead = rays[:, 2] > 0.3
-    return replace(corners, pixels=lens.focal[0] * rays[:, :2] / rays[:, 2:]).where(ahead)
+def _ideal(pixels: Floats, lens: Lens) -> Floats:
+    """As a pinhole with no distortion would see them, from its centre; NaN far to the side."""
+    rays = lens.unproject(pixels)
+    return lens.focal[0] * rays[..., :2] / np.where(rays[..., 2:] > 0.3, rays[..., 2:], np.nan)

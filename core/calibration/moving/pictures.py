@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays import Bools, Floats, Ints
+from ...arrays import Bools, Floats, Ints, norm
 from ...capture import View
 from ...footage import Footage
 
@@ -21,6 +21,7 @@ BLACK = 20  # the grey level under which compression leaves a black bar
 MIN_PICTURE_SHARE = 0.2  # of each side: anything narrower is a lamp in the dark
 CAPTION_MARGIN = 0.25  # of the picture's height, at its top and its bottom
 MIN_SCORE = 0.1
+MIN_LENGTH_PX, MAX_EDGES = 22, 60  # of straight edges, in each picture
 # A person is masked this long before and after each detection, for blinks, and this far around their
 # keypoints, as a share of their size, for hair and clothes.
 MASK_SPAN_S, MASK_MARGIN = 0.1, 0.14
@@ -81,3 +82,19 @@ def picture_box(frames: list[Grey]) -> Box:
 def is_central(pixels: Floats, box: Box) -> Bools:
     """Whether each pixel [N, 2] is clear of where logos, scores and subtitles are put."""
     return abs((pixels[:, 1] - box[1]) / (box[3] - box[1]) - 0.5) < 0.5 - CAPTION_MARGIN
+
+
+@dataclass(frozen=True)
+class Edges:
+    time: Floats  # [E]
+    ends: Floats  # [E, 2, 2] in pixels
+
+
+def find_edges(picture: Grey, mask: Grey) -> Floats:
+    """[E, 2, 2] the ends of the longest straight edges whose middles are in the mask."""
+    found = cv2.createLineSegmentDetector().detect(picture)[0]
+    ends = np.reshape([] if found is None else found, (-1, 2, 2))
+    x, y = ends.mean(1).astype(int).clip(0, np.subtract(mask.shape[::-1], 1)).T
+    lengths = norm(ends[:, 1] - ends[:, 0]) * mask[y, x]
+    longest = np.argsort(-lengths)[:MAX_EDGES]
+    return ends[longest[lengths[longest] > MIN_LENGTH_PX]]

@@ -13,7 +13,7 @@ from ...progress import Progress, part, silent
 from ..glimpses import USUAL_HEIGHT_M
 from ..worlds import UP
 from .bundle import Poses
-from .grounding import Grounding, first_guess, ground
+from .grounding import SURE_SCALE, Grounding, first_guess, ground, usual_range_m
 from .motion import CameraMotion, Shot
 from .pictures import LONG_SIDE_PX
 from .reconstruction import MIN_ZOOM, Reconstruction
@@ -24,7 +24,7 @@ MAX_FLOOR_DRIFT_M = 0.3  # a larger step between stretches is another level, suc
 SHOT_GAP_M = 40.0  # between shots, so that nobody is followed from one into the next
 MAX_POINTS = 5000
 # Worse than these is named as a doubt.
-SURE_TILT, SURE_SCALE, MAX_UNSEEN_S = np.radians(3), 0.1, 0.4
+SURE_TILT, MAX_UNSEEN_S = np.radians(3), 0.4
 STILL_M = 0.15  # a camera that strays less than this moves nobody, whatever the scale
 
 
@@ -83,10 +83,14 @@ def _place_shot(
     is_level = True
     for number, path in enumerate(paths):
         progress("Finding the floor", number / len(paths))
-        prior = _carried_over(groundings[-1], paths[number - 1], path) if number else first_guess(path)
-        groundings.append(found := ground(_during(view, path.time), path, prior, height_m))
+        seen = _during(view, path.time)
+        prior = _carried_over(groundings[-1], paths[number - 1], path) if number else first_guess(seen, path)
+        groundings.append(found := ground(seen, path, shot.edges, prior, height_m))
         own = found.T_world_cam(path)
-        T_world_own, own = _continued(poses[-1][-1], own, path.travels) if number else _at_origin(own)
+        if number:
+            T_world_own, own = _continued(poses[-1][-1], own, path.travels)
+        else:
+            T_world_own, own = _at_origin(own, usual_range_m(seen))
         is_level &= abs(T_world_own[2, 3]) < 0.01
         poses.append(own[bool(number) :])
         points.append(transform(T_world_own, found.place(path.points)))
@@ -140,11 +144,11 @@ def _carried_over(last: Grounding, before: Reconstruction, path: Reconstruction)
     return Grounding(up, last.scale, floor_height, *doubts)
 
 
-def _at_origin(poses: Floats) -> tuple[Floats, Floats]:
-    """The level transform that starts a camera over the origin, looking along Y, and its poses after it."""
+def _at_origin(poses: Floats, range_m: float) -> tuple[Floats, Floats]:
+    """The level transform that starts a camera looking along Y to the origin, and its poses after it."""
     right = poses[0, :3, 0]
     turn = matrix_from_rotvec(-np.arctan2(right[1], right[0]) * UP)
-    T_world_own = rigid(turn, -turn @ poses[0, :3, 3] * (1, 1, 0))
+    T_world_own = rigid(turn, -turn @ (poses[0, :3, 3] + range_m * poses[0, :3, 2]) * (1, 1, 0))
     return T_world_own, T_world_own @ poses
 
 

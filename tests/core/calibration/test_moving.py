@@ -8,7 +8,9 @@ from lamp_mocap.core.calibration.moving import motion as motions
 from lamp_mocap.core.calibration.moving.bundle import UNKNOWNS, Bundle, Poses, Sightings
 from lamp_mocap.core.calibration.moving.corners import Corners
 from lamp_mocap.core.calibration.moving.motion import find_camera_motion
+from lamp_mocap.core.calibration.moving.pictures import Edges
 from lamp_mocap.core.calibration.moving.placement import place_moving_camera
+from lamp_mocap.core.calibration.moving.uprights import find_uprights
 from lamp_mocap.core.capture import Camera, Detections, View
 from lamp_mocap.core.geometry.rotations import matrix_from_rotvec
 from lamp_mocap.core.simulation.procedural import perform
@@ -141,3 +143,30 @@ def test_a_camera_that_circles_a_walker_is_level_and_to_scale(stretch_keyframes,
     if stretch_keyframes == 80:
         taller = place_moving_camera(view, motion, height_m=1.72 * 1.1).views[0].camera.T_world_cam(time)
         assert taller[:, 2, 3] == pytest.approx(1.1 * found[:, 2, 3], rel=0.02)
+
+
+def test_a_walker_whose_legs_are_out_of_the_picture_is_to_scale_by_the_floor():
+    time = clock(6)
+    (walker,) = perform([DEFAULT_REST], np.arange(181) / 30, np.random.default_rng(2))
+    camera = circling(walker, time)
+    view = replace(film([walker], [camera], RATE)[0].views[0], camera=GUESS)
+    view.detections.keypoints[:, 13:, 2] = 0
+    placed = place_moving_camera(view, find_camera_motion(view, Room(camera)))
+    paths = (each.trajectory.position for each in (placed.views[0].camera, camera))
+    found_m, true_m = (np.linalg.norm(path[-1] - path[0]) for path in paths)
+    assert found_m == pytest.approx(true_m, rel=0.15)
+
+
+@pytest.mark.parametrize("posts", [0, 20])
+def test_posts_among_sticks_give_the_vertical(posts):
+    rng, time = np.random.default_rng(0), clock(1)
+    camera = aimed(time, (0, 0, 1.5), (0, 4, 0.3))
+    poses = Poses(camera.T_world_cam(time)[:, :3, :3], np.zeros((len(time), 3)), np.log(300 + 0 * time))
+    ways = np.concatenate([np.tile((0, 0, 1.0), (posts, 1)), rng.normal(0, 0.6, (40, 3))])
+    feet = rng.uniform((-3, 4, 0), (3, 6, 1), (len(ways), 3))
+    now = np.zeros(len(ways))
+    ends = camera.project(now, np.stack([feet, feet + ways], 1)) - camera.lens.center
+    edges = Edges(now[seen := np.isfinite(ends).all((1, 2))], ends[seen])
+    found = find_uprights(edges, time, poses, guess := -poses.turns[0, :, 1], np.radians(15))
+    assert found.up == pytest.approx((0, 0, 1) if posts else guess, abs=0.02)
+    assert posts <= len(found.normals) <= 1.5 * posts
