@@ -16,7 +16,7 @@ from bpy.props import (
 
 from ..core.errors import InputError
 from ..core.formats.options import DETECTORS, SYNC_METHODS
-from ..core.tracking.settings import MAX_LOOKAHEAD_S, STAGES
+from ..core.tracking.settings import MAX_LOOKAHEAD_S, MIN_RATE_HZ, STAGES
 
 # From 4.5 on, Blender paints `//` paths red unless a property says that it understands them.
 PATH_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
@@ -36,6 +36,11 @@ def user_path(text: str) -> Path:
 
 def _is_take_of(scene: Any, collection: Any) -> bool:
     return bool(collection.lamp_mocap.version) and collection in scene.collection.children_recursive
+
+
+def _forget_capture(settings: Any, context: Any) -> None:
+    settings.more_videos.clear()
+    settings.tracked_token = ""
 
 
 class SceneSettings(bpy.types.PropertyGroup):
@@ -58,8 +63,9 @@ class SceneSettings(bpy.types.PropertyGroup):
             description="A video, or a folder of videos or keypoints, with or without a calibration",
             subtype="DIR_PATH",
             options=PATH_OPTIONS,
-            update=lambda settings, _: settings.more_videos.clear(),
+            update=_forget_capture,
         ),
+        "tracked_token": StringProperty(),  # of the latest take that was tracked from `capture`
         # The names of other videos of the same performance, in the folder of the one in `capture`.
         "more_videos": CollectionProperty(type=bpy.types.PropertyGroup),
         "show_names": BoolProperty(
@@ -114,6 +120,10 @@ class SceneSettings(bpy.types.PropertyGroup):
             min=0,
             max=MAX_LOOKAHEAD_S,
             subtype="TIME_ABSOLUTE",
+        ),
+        "has_rate": BoolProperty(name="Rate", description="Solve more or fewer than 30 poses a second"),
+        "rate": FloatProperty(
+            name="Rate", description="Poses a second, up to the cameras' rate", default=60, min=MIN_RATE_HZ
         ),
         "weights": path_property("Weights", "Use this .onnx file from `lamp-mocap train` as the network"),
         **{

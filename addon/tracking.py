@@ -1,21 +1,17 @@
-"""The sidebar's settings as the arguments of `lamp-mocap track`, and showing the take that comes of it."""
+"""The sidebar's settings as the arguments of `lamp-mocap track`."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import bpy
-from bpy.types import Collection
+from bpy.types import Collection, Context
 
 from ..core.errors import InputError
 from ..core.formats.footage_kinds import VIDEO_SUFFIXES
 from ..core.tracking.settings import STAGES
 from .preferences import cache_folder, preference
 from .settings import user_path
-from .takes.lookup import CAMERA, Properties, members, properties
-
-STARTUP_CAMERA = (7.3589, -6.9258, 4.9583)  # where Blender's own file has it
+from .takes.lookup import PERSON, Properties, members, person_of
 
 
 def choose_videos(settings: Properties, paths: Sequence[Path]) -> None:
@@ -58,6 +54,7 @@ def track_arguments(
         "cache": cache_folder(),
         "floor": settings.has_floor_height and str(settings.floor_height),
         "lookahead": settings.has_lookahead and str(settings.lookahead),
+        "rate": settings.has_rate and str(settings.rate),
         "weights": settings.weights and user_path(settings.weights),
     }
     switches = {
@@ -73,23 +70,26 @@ def track_arguments(
     ]
 
 
+def selected_people(context: Context, take: Collection) -> list[int]:
+    """The ids of the take's people whose armature or body is selected."""
+    selected = {person_of(context, obj) for obj in context.selected_objects or ()}
+    return [person for person, armature in members(take, PERSON).items() if armature in selected]
+
+
+def person_arguments(take: Collection, people: Sequence[int]) -> list[str]:
+    """Those that keep only these people when the take's capture is tracked again."""
+    from ..core.calibration.choosing import click_on
+    from .takes.storage import stored_take
+
+    stored, arguments = stored_take(take), []
+    for person in people:
+        if not (click := click_on(stored, person)):
+            cause = f"is not seen by the first camera, {stored.views[0].camera.name}"
+            raise InputError(members(take, PERSON)[person].name, cause, "Delete the other people instead")
+        arguments.append(f"--person={','.join(map(str, click))}")
+    return arguments
+
+
 def is_about_cameras(note: str) -> bool:
     """Whether a note is about lenses and pixels, which only someone who inspects the take needs."""
     return note.startswith(("Camera ", "Blender renders lenses"))
-
-
-def show_over_footage(context: Any, take: Collection) -> None:
-    """Put the viewports in the take's first camera, unless the scene has a camera of the user's."""
-    from .takes.cameras import look_through
-
-    old = context.scene.camera
-    if (
-        old
-        and not properties(old).role
-        and (old.animation_data or math.dist(old.location, STARTUP_CAMERA) > 1e-3)
-    ):
-        return
-    look_through(context.scene, next(iter(members(take, CAMERA).values())))
-    for area in context.screen.areas if context.screen else ():
-        if area.type == "VIEW_3D":
-            area.spaces.active.region_3d.view_perspective = "CAMERA"

@@ -9,9 +9,16 @@ from bpy.types import Context, Event
 
 from ..addon.preferences import licensed_body
 from ..addon.settings import user_path
-from ..addon.takes.lookup import properties
+from ..addon.takes.lookup import active_take, properties
 from ..addon.takes.placement import Placement
-from ..addon.tracking import choose_videos, chosen_paths, is_about_cameras, show_over_footage, track_arguments
+from ..addon.tracking import (
+    choose_videos,
+    chosen_paths,
+    is_about_cameras,
+    person_arguments,
+    selected_people,
+    track_arguments,
+)
 from ..core.formats.footage_kinds import VIDEO_SUFFIXES
 from .base import JobOperator, Status
 from .file_choice import DropHandler, browse_unless_dropped, chosen_files, file_properties
@@ -20,8 +27,15 @@ from .file_choice import DropHandler, browse_unless_dropped, chosen_files, file_
 class _ResultJob(JobOperator):
     """A job whose result becomes a take."""
 
+    chosen = ""  # the sidebar's capture, if that is what is being tracked
+
     def command(self, context: Context, folder: Path) -> list[str]:
         raise NotImplementedError
+
+    def track_chosen(self, context: Context, folder: Path) -> list[str]:
+        settings = properties(context.scene)
+        self.chosen = settings.capture
+        return track_arguments(settings, chosen_paths(settings), folder / "result.npz")
 
     def arguments(self, context: Context, folder: Path) -> list[str]:
         licensed_body()  # a bad file must be refused now, not once the work is done
@@ -30,10 +44,15 @@ class _ResultJob(JobOperator):
     def add(self, result: Path, placement: Placement | None = None) -> None:
         from ..addon.importing import add_take
         from ..addon.takes.backdrops import add_backdrops
+        from ..addon.takes.presenting import hide_earlier_take, hide_startup_cube, show_over_footage
         from ..core.formats.result import read_result
 
-        take = read_result(result)
+        take, settings = read_result(result), properties(bpy.context.scene)
         collection = add_take(take, placement)
+        hide_startup_cube(bpy.context)
+        if self.chosen and self.chosen == settings.capture:
+            hide_earlier_take(bpy.context, settings.tracked_token)
+            settings.tracked_token = properties(collection).token
         if add_backdrops(collection) and placement is None:
             show_over_footage(bpy.context, collection)
         found = f"{collection.name}: {len(take.tracks)} {'person' if len(take.tracks) == 1 else 'people'}"
@@ -63,9 +82,10 @@ class LAMP_MOCAP_OT_track(_ResultJob):
 
     def command(self: Any, context: Context, folder: Path) -> list[str]:
         settings, result = properties(context.scene), folder / "result.npz"
-        if self.capture or settings.source == "FOLDER":
-            paths = [user_path(self.capture)] if self.capture else chosen_paths(settings)
-            return track_arguments(settings, paths, result)
+        if self.capture:
+            return track_arguments(settings, [user_path(self.capture)], result)
+        if settings.source == "FOLDER":
+            return self.track_chosen(context, folder)
         from ..addon.takes.scene_rig import scene_capture
         from ..core.formats.native import write_capture
 
@@ -76,6 +96,31 @@ class LAMP_MOCAP_OT_track(_ResultJob):
 
     def finish(self, context: Context, folder: Path) -> None:
         self.add(folder / "result.npz", self.placement)
+
+
+class LAMP_MOCAP_OT_track_selected(_ResultJob):
+    """Track the video again with only the people who are selected. Body Height is then theirs"""
+
+    bl_idname = "lamp_mocap.track_selected"
+    bl_label = "Track Only Selected"
+
+    @classmethod
+    def poll(cls, context: Context) -> bool:
+        take = active_take(context)
+        is_latest = take and properties(take).token == properties(context.scene).tracked_token
+        return (
+            super().poll(context)
+            and cls.requires(is_latest, "Track the video first")
+            and cls.requires(take and selected_people(context, take), "Click the people that you want")
+        )
+
+    def command(self, context: Context, folder: Path) -> list[str]:
+        take = active_take(context)
+        assert take
+        return self.track_chosen(context, folder) + person_arguments(take, selected_people(context, take))
+
+    def finish(self, context: Context, folder: Path) -> None:
+        self.add(folder / "result.npz")
 
 
 class LAMP_MOCAP_OT_track_video(_ResultJob):
@@ -104,8 +149,8 @@ class LAMP_MOCAP_OT_track_video(_ResultJob):
             super().cancel(context)
 
     def command(self, context: Context, folder: Path) -> list[str]:
-        choose_videos(settings := properties(context.scene), chosen_files(self))
-        return track_arguments(settings, chosen_paths(settings), folder / "result.npz")
+        choose_videos(properties(context.scene), chosen_files(self))
+        return self.track_chosen(context, folder)
 
     def finish(self, context: Context, folder: Path) -> None:
         self.add(folder / "result.npz")
@@ -130,4 +175,10 @@ class LAMP_MOCAP_OT_load_demo(_ResultJob):
         self.add(folder / "demo.npz")
 
 
-CLASSES = (LAMP_MOCAP_OT_track, LAMP_MOCAP_OT_track_video, LAMP_MOCAP_FH_video, LAMP_MOCAP_OT_load_demo)
+CLASSES = (
+    LAMP_MOCAP_OT_track,
+    LAMP_MOCAP_OT_track_selected,
+    LAMP_MOCAP_OT_track_video,
+    LAMP_MOCAP_FH_video,
+    LAMP_MOCAP_OT_load_demo,
+)

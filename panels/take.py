@@ -41,6 +41,8 @@ def draw_take(layout: UILayout, context: Context, take: Collection) -> None:
     row.label(text=f"Cameras: {len(members(take, CAMERA))}")
     row.prop(properties(context.scene), "show_names", text="", icon="SORTALPHA")
     row.operator("lamp_mocap.look_through", text="", icon="VIEW_CAMERA")
+    if len(members(take, PERSON)) > 1 and properties(take).token == properties(context.scene).tracked_token:
+        layout.operator("lamp_mocap.track_selected", icon="RESTRICT_SELECT_OFF")
     if notes := _notes(context, about_cameras=False):
         box = layout.box()
         paragraph(box, context, notes[0], NOTE_LINES)

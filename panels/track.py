@@ -99,6 +99,7 @@ class LAMP_MOCAP_PT_tracker(_Options):
         layout, settings = self.form(), properties(context.scene)
         _optional(layout, settings, "floor_height")
         _optional(layout, settings, "lookahead")
+        _optional(layout, settings, "rate")
         layout.prop(settings, "weights", placeholder="Built-in")
         stages = layout.column(heading="Stages", align=True)
         for stage in STAGES:

@@ -9,9 +9,10 @@ from lamp_mocap.addon.labels import labels
 from lamp_mocap.addon.scene import build_take
 from lamp_mocap.addon.takes.backdrops import add_backdrops
 from lamp_mocap.addon.takes.lookup import CAMERA, PERSON, members
-from lamp_mocap.addon.tracking import choose_videos, chosen_paths, show_over_footage, track_arguments
+from lamp_mocap.addon.takes.presenting import hide_startup_cube, show_over_footage
+from lamp_mocap.addon.tracking import choose_videos, chosen_paths, track_arguments
 from lamp_mocap.core.capture import Camera, View
-from support.rooms import pinhole
+from support.rooms import aimed, pinhole
 from support.takes import walking_take
 
 
@@ -71,3 +72,27 @@ def test_names_follow_the_people_who_are_there(scene):
     scene.frame_set(40)
     ((_, _, place),) = labels(scene)
     assert place[:2] == pytest.approx(walk.tracks[0].joints[39, 15, :2], abs=1e-3)
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+def test_only_an_untouched_startup_cube_is_hidden(is_moved):
+    bpy.ops.wm.read_homefile()
+    cube = bpy.data.objects["Cube"]
+    cube.location.x = is_moved
+    bpy.context.view_layer.update()
+    hide_startup_cube(bpy.context)
+    assert cube.visible_get() == is_moved
+
+
+def test_the_scenes_camera_changes_at_a_cut(scene, tmp_path):
+    video = tmp_path / "clip.mp4"
+    shots = [
+        replace(aimed(np.array(span), (0, 0, 1), (0, 1, 1)), video=video) for span in ((0, 0.1), (1, 1.1))
+    ]
+    for _ in range(2):
+        take = build_take(replace(walking_take(), views=tuple(map(View, shots))))
+        show_over_footage(bpy.context, take)
+    assert len(scene.timeline_markers) == 2
+    for frame, shot in ((30, 0), (31, 1)):
+        scene.frame_set(frame)
+        assert scene.camera == members(take, CAMERA)[shot]
