@@ -1,8 +1,10 @@
 """What a top-down detector offers: finders propose people, and a network places one person's keypoints."""
 
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats, Image
 from ..errors import InputError
+
+# The first that this build of onnxruntime has does the work.
+PROVIDERS = [f"{name}ExecutionProvider" for name in ("CUDA", "Dml", "CPU")]
 
 
 @dataclass(frozen=True)
@@ -25,8 +30,11 @@ class OnnxModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
+        # DirectML allows one run of a session at a time.
+        self._turn = Lock() if "DmlExecutionProvider" in providers else nullcontext()
         try:
-            self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(path, options, providers)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise InputError(
                 path, "is cut short, or is not an ONNX model", "Delete it, and fetch it again"
@@ -37,7 +45,8 @@ class OnnxModel:
     def __call__(self, image: Floats) -> list[NDArray[Any]]:
         """The outputs for one image."""
         batch = np.ascontiguousarray(image[None], np.float32)
-        return [output[0] for output in self._session.run(None, {self._input: batch})]
+        with self._turn:
+            return [output[0] for output in self._session.run(None, {self._input: batch})]
 
 
 @dataclass(frozen=True)
