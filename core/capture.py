@@ -84,3 +84,4 @@ class Capture:
     floor_height: float | None = None  # if the user stated it
     point_cloud: Floats | None = None  # [M, 3] of the scene
     notes: tuple[str, ...] = ()  # what was assumed or corrected while reading, as sentences for the user
+    height_m: float | None = None  # the people's usual height, if the user stated it

@@ -21,6 +21,7 @@ JOINT_NAMES = (
 PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19, 20, 21)
 JOINTS = len(JOINT_NAMES)
 PELVIS, CHEST, NECK, HEAD = map(JOINT_NAMES.index, ("pelvis", "spine3", "neck", "head"))
+USUAL_HEIGHT_M = 1.72  # of the default body
 SPINE = [JOINT_NAMES.index(f"spine{number}") for number in (1, 2, 3)]
 # Pairs of joints: the left, then the right. SMPL's "foot" is the ball of the foot.
 HIPS, KNEES, ANKLES, BALLS, COLLARS, SHOULDERS, ELBOWS, WRISTS, HANDS = (
@@ -130,6 +131,13 @@ def rest_from_build(build: AnyArray) -> AnyArray:
 
 
 DEFAULT_REST: Floats = rest_from_build(np.zeros(len(BUILD_NAMES)))
+
+
+def stature(rest_points: AnyArray) -> float:
+    """A skeleton's standing height, in proportion to that of its ears."""
+    ear = POINT_NAMES.index("left_ear")
+    own, usual = (rest[ear, 1] - sole_level(rest) for rest in (rest_points, DEFAULT_REST))
+    return float(USUAL_HEIGHT_M * own / usual)
 
 
 def sole_level(rest_points: AnyArray) -> AnyArray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Bools, Floats, norm
-from ..body.skeleton import BALLS
+from ..body.skeleton import ANKLES, BALLS
 from ..errors import InputError
 from ..geometry.timing import SAME_TIME_S
 from ..progress import Progress, silent
@@ -25,6 +25,7 @@ from .stances import EASE_S, Feet, hold, holdable
 FLIGHT_S = 1.2
 # No error of tracking keeps a body deep in the floor for this long.
 SUNK_S = 0.5
+DOWN_M = (0.12, 0.22)  # a joint under the first height rests on the ground, and one over the second is clear
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ def _replant(faults: Faults, at_fault: Bools, sunk: Bools, within: Bools) -> tup
     held, contacts, step_lift = holdable(faults, wanted)
     faults = replace(faults, contacts=contacts)
     feet, stance = hold(faults, held), faults.stance
-    pelvis_shift = _rise(feet, stance)[:, None] * (0, 0, 1)
+    pelvis_shift = (_rise(feet, stance) * _share_on_feet(faults))[:, None] * (0, 0, 1)
     for _ in range(4):  # a knee does not rise as far as the pelvis does
         placed = _swing(feet, pelvis_shift, stance, step_lift)
         changed = (norm(placed.shift) > NO_MOVE_M) | (abs(placed.turn - np.eye(3)).max((2, 3)) > NO_MOVE_M)
@@ -144,6 +145,12 @@ def _rise(feet: Feet, stance: Bools) -> Floats:
     rise = eased((feet.shift[..., 2] * stance).sum(1) / stance.sum(1).clip(min=1), carried, frames(FLIGHT_S))
     rise = eased(rise, ~lasting(~carried, frames(FLIGHT_S)), frames(EASE_S))
     return blurred(rise, frames(ROUNDING_S))
+
+
+def _share_on_feet(faults: Faults) -> Floats:
+    """[T] 1 where the feet alone carry the body, and 0 where it is down on its hands, knees or back."""
+    lowest = np.delete(faults.joint_clearance, ANKLES + BALLS, 1).min(1)
+    return blurred(np.interp(lowest, DOWN_M, (0, 1)), faults.figure.frames(EASE_S))
 
 
 def _swing(feet: Feet, pelvis_shift: Floats, stance: Bools, step_lift: Floats) -> Feet:

@@ -14,6 +14,7 @@ from .ground import Ground, push_out
 from .signals import blurred, eased, envelope, vector_envelope
 from .stances import Feet
 
+HAND_CLEARANCE_M = 0.001
 TRUNK = [joint for joint in BODY_JOINTS if joint not in WRISTS + HANDS]
 KNEE_HINGES, ELBOW_HINGES = np.array([[1.0, 0, 0], [1, 0, 0]]), np.array([[0.0, -1, 0], [0, 1, 0]])
 # Lifts and pulls are rounded off over this long.
@@ -60,7 +61,9 @@ def trunk_lift(figure: Figure, ground: Ground, frames: Bools) -> Floats:
 def lift_hands(figure: Figure, ground: Ground, frames: Bools) -> Figure:
     """Bend the arms so that the wrists and hands are out of the ground in these frames."""
     need = np.zeros((len(figure), 2, 3))
-    need[frames] = push_out(ground, figure.joints[frames][:, np.transpose([WRISTS, HANDS])])
+    need[frames] = push_out(
+        ground, figure.joints[frames][:, np.transpose([WRISTS, HANDS])] - (0, 0, HAND_CLEARANCE_M)
+    )
     if not need.any():
         return figure
     lift = np.stack([vector_envelope(need[:, [side]], figure.frames(ROUNDING_S)) for side in range(2)], 1)

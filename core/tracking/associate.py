@@ -20,6 +20,8 @@ from .rays import Rays
 
 # Between two images, one person's pose may change this much, plus so much a second; and so may their place.
 POSE_STEP_M, POSE_STEP_M_S, SHIFT_M, SHIFT_M_S = 0.12, 0.45, 0.3, 2.0
+# A step may be this many times those beside it, if they are under the most that a sprint or a flip gives.
+HASTE, MAX_PACE = 2.5, 2.2
 CLEAR_MARGIN = 0.65  # a link is beyond doubt if it costs less than this share of any rival's
 MAX_SKIP_S = 0.5  # one camera may lose a person for this long
 CHAIN_S = 1.0  # chains are cut this short, so that other cameras can overrule a wrong link
@@ -45,7 +47,8 @@ def associate(rays: Rays) -> Ints:
     """A person's number for each row, or -1 for a false detection. A long absence starts a new number."""
     if not len(rays):
         return np.zeros(0, int)
-    bodies = _Bodies(rays.time, rays.origins, rays.directions[:, :COCO], rays.scores[:, :COCO], rays.ranges())
+    coco = rays.directions[:, :COCO], rays.scores[:, :COCO]
+    bodies = _Bodies(rays.time, rays.origins, *coco, rays.ranges(), np.full((2, len(rays)), np.nan))
     cameras = [rows for _, rows in groups(rays.camera)]
     links = np.concatenate([_clear_links(bodies, rows) for rows in cameras], 1)
     chain = components(len(rays), *links)
@@ -78,9 +81,18 @@ class _Bodies:
     directions: Floats
     scores: Floats
     ranges: Floats
+    pace: Floats  # [2, N] each row's difference from itself in the images before and after; NaN if in doubt
 
     def step_cost(self, i: Ints, j: Ints) -> Floats:
         """How much row j differs from the earlier row i of the same camera; 1 is the most for one person."""
+        return self.difference(i, j) / self.allowance(i, j)
+
+    def allowance(self, i: Ints, j: Ints) -> Floats:
+        """Over 1 for someone who moves fast just before and just after, as in a sprint or a flip."""
+        return np.fmax(1, HASTE * np.fmin(self.pace[0, i], self.pace[1, j]))
+
+    def difference(self, i: Ints, j: Ints) -> Floats:
+        """The change of pose and of place, each as a share of the most at an ordinary pace."""
         moved = (self.origins[i] - self.origins[j]).astype(np.float32)
         reach = np.minimum(self.ranges[i], self.ranges[j]).astype(np.float32)[:, None, None]
         expected, found = (
@@ -123,13 +135,17 @@ class _Bodies:
 
 
 def _clear_links(bodies: _Bodies, rows: Ints) -> Ints:
-    """[2, L] rows of consecutive images of one camera that can only be each other."""
+    """[2, L] rows of consecutive images of one camera that can only be each other. It fills in their
+    pace."""
     time = bodies.time[rows]
     image = np.unique(time, return_inverse=True)[1].astype(float)
     i, j = pairs_within(image + 1, image + 1, image)
     same_chain = time[i] // CHAIN_S == time[j] // CHAIN_S
-    i, j = rows[i[same_chain]], rows[j[same_chain]]
-    cost = np.nan_to_num(measure(bodies.step_cost, i, j), nan=np.inf)
+    i, j = rows[i], rows[j]
+    cost = np.nan_to_num(measure(bodies.difference, i, j), nan=np.inf)
+    is_next = (cost < MAX_PACE) & _unrivalled(i, cost) & _unrivalled(j, cost)
+    bodies.pace[0, j[is_next]] = bodies.pace[1, i[is_next]] = cost[is_next]
+    i, j, cost = (x[same_chain] for x in (i, j, cost / bodies.allowance(i, j)))
     clear = (cost < 0.7) & _unrivalled(i, cost) & _unrivalled(j, cost)
     clear &= bodies.time[j] - bodies.time[i] <= MAX_SKIP_S / 2
     return np.stack([i[clear], j[clear]])

@@ -1,15 +1,11 @@
 """Fitting: LAMP-Net on sliding windows of one person's rays, and the windows averaged into one motion."""
 
-import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 from scipy.special import expit, logit
 
 from ..arrays import Floats, Ints, norm, spans_between, unit
@@ -23,10 +19,10 @@ from .inference import Network
 from .network.contract import RATE_HZ, WINDOW_FRAMES, NetworkInput, NetworkOutput
 from .network.mirror import mirror_input, mirror_output
 from .rays import Rays
+from .threads import side_by_side
 
 MAX_GAP_FRAMES = 15  # a person who is unseen for longer has a gap; a shorter blink is filled
 SPLIT_FRAMES = 60  # windows do not reach across a longer gap
-MAX_THREADS = 8
 # Frames near a window's edge have context on one side only.
 _TAPER = np.sin(np.pi * (np.arange(WINDOW_FRAMES) + 0.5) / WINDOW_FRAMES).astype(np.float32) ** 2 + 1e-3
 _AVERAGED = ("turns", "pelvis", "contacts", "pelvis_error_m", "keypoint_error_m")
@@ -78,14 +74,15 @@ class Motion:
 
     @staticmethod
     def join(parts: Sequence["Motion"]) -> "Motion":
-        """One person's pieces, with their builds pooled. Where they overlap, the longest is taken."""
-        parts = sorted(parts, key=lambda part: -len(part.frames))
+        """One person's pieces, with their builds pooled. Where they overlap, the first is taken."""
         frames, rows = np.unique(np.concatenate([part.frames for part in parts]), return_index=True)
         columns = {name: np.concatenate([getattr(part, name) for part in parts])[rows] for name in _AVERAGED}
         return Motion(frames, build=Build.pooled([part.build for part in parts]), **columns)
 
     def at_pace(self, pace: float) -> "Motion":
         """With `pace` frames to each of its own, by a cubic spline through each unbroken run."""
+        from scipy.interpolate import make_interp_spline  # slow to import, and seldom needed
+
         parts = []
         for run in (self[rows] for rows in spans_between(np.diff(self.frames) > 1)):
             frames = np.arange(round(run.frames[0] * pace), round(run.frames[-1] * pace) + 1)
@@ -112,7 +109,7 @@ class Motion:
 
 class Person(NamedTuple):
     motion: Motion
-    rays: Rays  # all that are theirs, at the cameras' own times
+    rays: Rays
 
 
 def tracked_frames(seen: Ints, max_gap: int = MAX_GAP_FRAMES) -> Ints:
@@ -139,13 +136,9 @@ def solve_windows(
     network: Network, windows: Sequence[Window], progress: Progress = silent
 ) -> Iterator[Motion]:
     """Each window's motion, in order."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for done in range(0, len(windows), 64):  # in small lots, so that an interrupt is prompt
-            for index, motion in enumerate(
-                pool.map(_solve, itertools.repeat(network), windows[done : done + 64])
-            ):
-                progress("Fitting bodies", (done + index) / len(windows))
-                yield motion
+    for done, motion in enumerate(side_by_side(partial(_solve, network), windows)):
+        progress("Fitting bodies", done / len(windows))
+        yield motion
 
 
 class _Frame(NamedTuple):

@@ -11,7 +11,17 @@ from scipy.ndimage import gaussian_filter1d, minimum_filter1d
 
 from ..arrays import Bools, Floats, norm
 from ..body.flesh import ABOVE_FEET, skin_heights
-from ..body.skeleton import ANKLE_KEYPOINTS, ANKLES, BALLS, COCO, CONTACT_JOINTS, KEYPOINT_POINTS, sole_level
+from ..body.skeleton import (
+    ANKLE_KEYPOINTS,
+    ANKLES,
+    BALLS,
+    COCO,
+    CONTACT_JOINTS,
+    KEYPOINT_POINTS,
+    USUAL_HEIGHT_M,
+    sole_level,
+    stature,
+)
 from ..geometry.rays import cauchy_weight
 from ..geometry.timing import nearest_sample
 from ..quality.floor import LEVEL_WIDTH_M, STILL_M_S, lowest_level
@@ -40,6 +50,7 @@ LOWER_LEVEL_ERRORS, PLATFORM_M = (1.7, 4.0), 1.5
 # Someone whom one camera puts further than this from where they would stand is moved there before the network
 # sees them, if that leaves them within these logarithmic sizes.
 MISPLACED_M, HUMAN_SIZES = 0.8, (-1.0, 0.3)
+LIKELIER_HEIGHT = 0.02  # a height must come this share nearer to the usual one to count as likelier
 FAR_M = 11.0  # nearer than this, someone who seems to float may as well be on something
 _UNDER_ANKLES = [*BALLS, *KEYPOINT_POINTS[COCO:]]
 
@@ -165,8 +176,11 @@ def ground_heights(motion: Motion, floor_height: float) -> Floats:
 
 
 def grounded(motion: Motion, rays: Rays, floor_height: float) -> Motion:
-    """A body that is seen from one side only, scaled about the cameras until it is on the floor: for children
-    and distant people, whom the network's guess of size puts too far out for it to correct."""
+    """A body that is seen from one side only, scaled about the cameras until it is on the floor.
+
+    That is for children and distant people, whom the network's guess of size puts too far out for it to
+    correct, and for someone who seems raised or sunk, but would then be of a likelier height.
+    """
     origins = rays.origins[nearest_sample(rays.frame, motion.frames)]
     level = gaussian_filter1d(minimum_filter1d(_lowest(motion), RATE_HZ // 3), RATE_HZ / 4)
     drop, fitted_drop = origins[:, 2] - floor_height, origins[:, 2] - level
@@ -177,6 +191,10 @@ def grounded(motion: Motion, rays: Rays, floor_height: float) -> Motion:
     build = Build(motion.build.value.copy(), motion.build.precision)
     build.value[0] += np.log(ratio)
     is_misplaced = abs(ratio - 1) * reach > MISPLACED_M and (ratio < 1 or reach > FAR_M)
+    oddness = abs(np.log(stature(motion.rest_points) * np.array([1, ratio]) / USUAL_HEIGHT_M))
+    is_misplaced |= (
+        oddness[1] + LIKELIER_HEIGHT < oddness[0] and abs(np.median(level) - floor_height) > MIN_STEP_M
+    )
     if not is_misplaced or not HUMAN_SIZES[0] < build.value[0] < HUMAN_SIZES[1] or triangulated_size(rays):
         return motion
     ratios = ratios if reach > FAR_M else np.full(len(ratios), ratio)  # a near fit follows jumps better

@@ -8,13 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Ints
+from ..geometry.timing import nearest_sample
 from ..progress import Progress, silent
-from .fit import Build, Motion, Window, average, cut, solve_windows, tracked_frames, window_starts
+from .fit import Build, Motion, Person, Window, average, cut, solve_windows, tracked_frames, window_starts
 from .footing import Footing, footing, grounded, on_floor
 from .inference import Network
 from .network.contract import WINDOW_FRAMES
-from .rays import Rays
+from .rays import Rays, for_network
 from .solver.proportions import measure_build
+from .threads import side_by_side
 
 SURVEY_STRIDE, FINAL_STRIDE = 60, 42  # frames between windows
 # A person whose size is this sure before the floor is known has nothing to gain from it.
@@ -56,13 +58,26 @@ class Passes:
             self._plan(own, SURVEY_STRIDE, floor_height, draft) if refit and _size_is_uncertain(draft) else []
             for own, draft in zip(people, drafts, strict=True)
         ]
-        measured = []
-        for own, solved, draft in zip(people, self._solve(plans, progress), drafts, strict=True):
-            motion = _merged(solved, own) if solved else draft
-            measured.append(
-                motion if "build" in self.skip else replace(motion, build=measure_build(motion, own))
-            )
-        return measured
+        motions = [
+            _merged(solved, own) if solved else draft
+            for own, solved, draft in zip(people, self._solve(plans, progress), drafts, strict=True)
+        ]
+        return (
+            motions
+            if "build" in self.skip
+            else list(side_by_side(_measured, list(map(Person, motions, people))))
+        )
+
+    def rejoin(self, rays: Rays, pieces: Sequence[Motion], floor_height: float) -> Motion:
+        """One person's pieces as one. Where they overlap, each saw only some of the cameras, so that stretch
+        is fitted again, unless there are just two: they were kept apart because they disagree."""
+        frames, counts = np.unique(np.concatenate([piece.frames for piece in pieces]), return_counts=True)
+        if len(shared := frames[counts > 1]):
+            near = rays[abs(shared[nearest_sample(shared, rays.frame)] - rays.frame) < WINDOW_FRAMES // 2]
+            if len(np.unique(near.camera)) > 2:
+                near = for_network(near, self.skip)
+                pieces = [*self.measure([near], self.survey([near])[0], floor_height), *pieces]
+        return Motion.join(pieces)
 
     def final(self, rays: Rays, draft: Motion, floor_height: float, progress: Progress) -> Motion:
         """With the floor and the build known."""
@@ -108,6 +123,10 @@ def is_raised(rays: Rays, raised: Ints) -> bool:
     """Whether most of a window's rays are in the sorted frames `raised`. It is then not told the floor."""
     nearby = raised[slice(*np.searchsorted(raised, [rays.frame[0], rays.frame[-1] + 1]))]
     return bool(np.isin(rays.frame, nearby).mean() >= 0.5)
+
+
+def _measured(person: Person) -> Motion:
+    return replace(person.motion, build=measure_build(*person))
 
 
 def _size_is_uncertain(motion: Motion) -> bool:

@@ -1,11 +1,12 @@
 """From a capture to a take: the paper's stages, and ours after them."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from ..arrays import Ints
+from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Capture
 from ..errors import InputError
 from ..progress import Progress, part, silent
@@ -13,7 +14,7 @@ from ..take import Take, Track
 from .associate import associate, without_ghosts
 from .association.graphs import groups
 from .association.identity import reidentify, rematch
-from .association.phantoms import find_phantoms
+from .association.phantoms import Cameras, find_phantoms
 from .fit import Motion, Person
 from .footing import fit_sole_thickness, floor_from
 from .inference import load_network
@@ -24,6 +25,7 @@ from .settings import TrackSettings
 from .solution import Solution, finish
 from .solver.separation import separated
 from .stream import solve_causally
+from .threads import side_by_side
 
 RATE_SLACK = 1.03  # a camera at 59.94 Hz, or with times in whole milliseconds, allows 60
 
@@ -36,11 +38,15 @@ def track(capture: Capture, settings: TrackSettings = TrackSettings(), progress:
         (float(view.detections.time[0]) for view in capture.views if len(view.detections)), default=0.0
     )
     rays, places = lift(capture.views, start_s, moving="camera_motion" not in settings.skip)
+    # The world is solved at the scale that makes its people the usual height, which the network expects.
+    scale = (capture.height_m or USUAL_HEIGHT_M) / USUAL_HEIGHT_M
+    rays, floor = replace(rays, origins=rays.origins / scale), floor_height and floor_height / scale
     if settings.lookahead_s is None:
-        phantoms = partial(find_phantoms, cameras=[view.camera for view in capture.views], start_s=start_s)
-        solution = _solve(rays, Passes(network, settings.skip), floor_height, rate_hz, phantoms, progress)
+        cameras = Cameras([view.camera for view in capture.views], start_s, scale)
+        solution = _solve(rays, Passes(network, settings.skip), floor, rate_hz, cameras, progress)
     else:
-        solution = solve_causally(rays, network, settings, floor_height, progress)
+        solution = solve_causally(rays, network, settings, floor, progress)
+    tracks = (replace(t, rest_points=scale * t.rest_points, pelvis=scale * t.pelvis) for t in solution.tracks)
 
     counts = [len(view.detections) for view in capture.views]
     owners = np.full(sum(counts), -1)
@@ -48,8 +54,8 @@ def track(capture: Capture, settings: TrackSettings = TrackSettings(), progress:
     progress("Tracked", 1.0)
     return Take(
         name=capture.name,
-        tracks=tuple(track.shifted(start_s) for track in solution.tracks),
-        floor_height=solution.floor_height,
+        tracks=tuple(track.shifted(start_s) for track in tracks),
+        floor_height=scale * solution.floor_height if floor_height is None else floor_height,
         floor_source="estimated" if floor_height is None else "given",
         views=capture.views,
         owners=tuple(np.split(owners, np.cumsum(counts))[:-1]),
@@ -72,19 +78,17 @@ def _solve(
     passes: Passes,
     floor_height: float | None,
     rate_hz: float,
-    phantoms: Callable[[Sequence[Person]], dict[int, str]],
+    cameras: Cameras,
     progress: Progress,
 ) -> Solution:
     progress("Finding people", 0.0)
     owner = _renumbered(associate(rays), rays)
     if (owner < 0).all():
         return Solution((), owner, floor_height or 0.0)
-    owner, drafts, floor_height = _initialise_tracks(
-        rays, owner, passes, floor_height, part(progress, 0.05, 0.35)
-    )
+    owner, drafts, floor = _initialise_tracks(rays, owner, passes, floor_height, part(progress, 0.05, 0.35))
 
     people = [Person(draft, rays[rows]) for draft, (_, rows) in zip(drafts, groups(owner), strict=True)]
-    notes = {} if "phantom_removal" in passes.skip else phantoms(people)
+    notes = {} if "phantom_removal" in passes.skip else find_phantoms(people, cameras)
     people = [person for number, person in enumerate(people) if number not in notes]
     owner = _renumbered(np.where(np.isin(owner, list(notes)), -1, owner), rays)
     del drafts
@@ -92,16 +96,21 @@ def _solve(
     shares = np.cumsum([0, *(len(person.rays) for person in people)]) / max((owner >= 0).sum(), 1)
     for number, (draft, own) in enumerate(people):
         step = part(progress, *(0.35 + 0.4 * shares[number : number + 2]))
-        people[number] = Person(passes.final(for_network(own, passes.skip), draft, floor_height, step), own)
+        people[number] = Person(passes.final(for_network(own, passes.skip), draft, floor, step), own)
     if "separation" not in passes.skip:
         people = separated(people)
+
+    def finished(number: int) -> Track:
+        motion, own = people[number]
+        rest_points = fit_sole_thickness(motion, for_network(own, passes.skip), floor)
+        return finish(number, motion, own, floor, rest_points, passes.skip, rate_hz)[0]
+
     tracks = list[Track]()
-    for number in range(len(people)):
-        progress("Refining", 0.75 + 0.25 * shares[number])
-        motion, own = people.pop(0)
-        rest_points = fit_sole_thickness(motion, for_network(own, passes.skip), floor_height)
-        tracks.append(finish(number, motion, own, floor_height, rest_points, passes.skip, rate_hz)[0])
-    return Solution(tuple(tracks), owner, floor_height, tuple(notes.values()))
+    progress("Refining", 0.75)
+    for found in side_by_side(finished, range(len(people))):
+        tracks.append(found)
+        progress("Refining", 0.75 + 0.25 * shares[len(tracks)])
+    return Solution(tuple(tracks), owner, floor, tuple(notes.values()))
 
 
 def _initialise_tracks(
@@ -123,8 +132,11 @@ def _initialise_tracks(
         person = reidentify(motions, person)
     labels = without_ghosts(rays, np.where(owner < 0, -1, person[owner]))
     owner = _renumbered(labels, rays)
-    members = (np.flatnonzero(person == labels[rows[0]]) for _, rows in groups(owner))
-    return owner, [Motion.join([motions[m] for m in own]) for own in members], floor_height
+    drafts = []
+    for _, rows in groups(owner):
+        own = sorted(compress(motions, person == labels[rows[0]]), key=lambda piece: -len(piece.frames))
+        drafts.append(passes.rejoin(rays[rows], own, floor_height))
+    return owner, drafts, floor_height
 
 
 def _renumbered(labels: Ints, rays: Rays) -> Ints:

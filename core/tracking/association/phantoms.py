@@ -1,14 +1,14 @@
 """Tracks that are nobody: a second body found inside a first, a reflection, or a picture on a screen."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
 
 from ...arrays import Bools, Floats, dot, norm, unit
 from ...body.skeleton import KEYPOINT_NAMES, KEYPOINT_POINTS, LIMB_KEYPOINTS, mirrored
 from ...capture import Camera
-from ..fit import Person
+from ..fit import Motion, Person
 from ..network.contract import RATE_HZ
 
 MOST = 0.85  # of a track's detections or frames: what is said of it must hold for this share
@@ -18,36 +18,48 @@ SAMPLES = 40  # of a track's detections, to fit a mirror to
 # A reflection's rays miss the mirrored body by less than this, and by less than this share of what they miss
 # a body that holds its mean pose: people who stand or walk side by side are each other's mirror image too.
 REFLECTION_M, REFLECTION_SHARE = 0.04, 0.7
-ROUGH_REFLECTION_M = 0.3  # with the mirror put halfway between the two, before it is fitted
+ROUGH_REFLECTION_M = 0.12  # with the mirror put halfway between the two, before it is fitted
 WITNESSES = 2  # cameras that have a clear view of where someone would be, and see nobody
 WITNESS_REACH = 1.3  # a witness is at most this many times as far away as the camera that saw them
 
 _TWINS = mirrored(KEYPOINT_NAMES)
 
 
-def find_phantoms(people: Sequence[Person], cameras: Sequence[Camera], start_s: float) -> dict[int, str]:
-    """For each of `people` who is nobody, a note that says so. The rays' clock starts at `start_s`."""
+class Cameras(NamedTuple):
+    """A capture's cameras, as seen from the rays' clock and scale."""
+
+    each: Sequence[Camera]
+    start_s: float
+    scale: float
+
+    def view(self, index: int, motion: Motion) -> tuple[Floats, Bools]:
+        """Where a camera is in each frame of a motion [T, 3], and whether its image holds the whole body."""
+        camera, time = self.each[index], motion.frames / RATE_HZ + self.start_s
+        is_inside = camera.lens.contains(camera.project(time, self.scale * motion.points)).all(1)
+        return camera.T_world_cam(time)[:, :3, 3] / self.scale, is_inside & camera.is_posed(time)
+
+
+def find_phantoms(people: Sequence[Person], cameras: Cameras) -> dict[int, str]:
+    """For each of `people` who is nobody, a note that says so."""
     first, last = np.array([person.motion.frames[[0, -1]] for person in people]).reshape(-1, 2).T
     notes = {}
     for number, suspect in reversed(list(enumerate(people))):
         meanwhile = np.flatnonzero((first <= last[number]) & (last >= first[number]))
         others = [people[n] for n in meanwhile if n != number and n not in notes]
-        if cause := _cause(suspect, others, cameras, start_s):
-            span = "from {:.1f} to {:.1f} s".format(*(suspect.rays.time[[0, -1]] + start_s))
+        if cause := _cause(suspect, others, cameras):
+            span = "from {:.1f} to {:.1f} s".format(*(suspect.rays.time[[0, -1]] + cameras.start_s))
             notes[number] = f"A figure seen {span} was left out: {cause}."
     return notes
 
 
-def _cause(
-    suspect: Person, others: Sequence[Person], cameras: Sequence[Camera], start_s: float
-) -> str | None:
+def _cause(suspect: Person, others: Sequence[Person], cameras: Cameras) -> str | None:
     beside = [other for other in others if np.isin(suspect.rays.frame, other.motion.frames).mean() >= MOST]
     if any(_is_part_of(suspect, other) for other in beside):
         return "it lies within another person"
     known = [other for other in beside if np.bincount(other.rays.camera).max() < MOST * len(other.rays)]
     if any(_is_reflection_of(suspect, other) for other in known):
         return "it is another person's reflection"
-    if known and _is_denied(suspect, known, others, cameras, start_s):
+    if known and _is_denied(suspect, known, others, cameras):
         return "other cameras see nobody there, as with a screen or a mirror"
     return None
 
@@ -83,6 +95,8 @@ def _is_reflection_of(suspect: Person, other: Person) -> bool:
     start = (seeming.mean((0, 1)) - anchor) / 2
     if not scores.any() or np.average(norm(misses(start, real)), weights=scores) > ROUGH_REFLECTION_M:
         return False
+    from scipy.optimize import least_squares  # slow to import, and seldom needed
+
     plane = least_squares(
         lambda x: misses(x, real).ravel(),
         start,
@@ -104,8 +118,7 @@ def _is_denied(
     suspect: Person,
     known: Sequence[Person],
     others: Sequence[Person],
-    cameras: Sequence[Camera],
-    start_s: float,
+    cameras: Cameras,
 ) -> bool:
     """Whether one camera alone sees the suspect, where cameras that agree with it on others see nobody."""
     own = int(np.bincount(suspect.rays.camera).argmax())
@@ -115,17 +128,16 @@ def _is_denied(
     if (suspect.rays.camera != own).any() or len(trusted) <= WITNESSES:
         return False
     motion = suspect.motion[:: RATE_HZ // 3]
-    time, witnesses = motion.frames / RATE_HZ + start_s, np.zeros(len(motion.frames))
-    reach = WITNESS_REACH * norm(motion.pelvis - cameras[own].T_world_cam(time)[:, :3, 3])
-    for camera in (cameras[index] for index in trusted - {own}):
-        origins = camera.T_world_cam(time)[:, :3, 3]
-        pixels = camera.project(time, motion.points)
-        sees = camera.lens.contains(pixels).all(1) & (norm(motion.pelvis - origins) < reach)
+    witnesses = np.zeros(len(motion.frames))
+    reach = WITNESS_REACH * norm(motion.pelvis - cameras.view(own, motion)[0])
+    for index in trusted - {own}:
+        origins, sees = cameras.view(index, motion)
+        sees &= norm(motion.pelvis - origins) < reach
         for other in others:
             rows = np.searchsorted(other.motion.frames, motion.frames).clip(max=len(other.motion.frames) - 1)
             hides = _passes_through(origins, unit(motion.pelvis - origins), other.motion.points[rows])
             sees &= ~(hides & (other.motion.frames[rows] == motion.frames))
-        witnesses += sees & camera.is_posed(time)
+        witnesses += sees
     return bool((witnesses >= WITNESSES).mean() >= MOST)
 
 

@@ -19,13 +19,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solveh_banded
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d
-from threadpoolctl import ThreadpoolController
 
 from ...arrays import Bools, Floats, dot
 from ...body.kinematics import local_turns
 from ...body.skeleton import COCO, CONTACT_JOINTS, JOINTS, KEYPOINTS, KNEES, sole_level
 from ..fit import Motion
 from ..rays import Rays
+from ..threads import one_blas_thread
 from .linearise import (
     BODY_POINTS,
     CHANGE_PRECISION,
@@ -39,7 +39,7 @@ from .linearise import (
     prior_precision,
     turned,
 )
-from .terms import Term, gaussian_term, limit_term, prior_term, ray_term, step_term
+from .terms import RAY_OUTLIER_M, Term, gaussian_term, limit_term, prior_term, ray_term, step_term
 
 ITERATIONS = 3
 CHUNK_FRAMES, LEAD_FRAMES = 450, 30  # solved at once, and solved beyond that so that the seam is smooth
@@ -59,7 +59,6 @@ RELEASE_M, APPROACH_M = 0.005, 0.05
 _CONTACTS = [BODY_POINTS.index(joint) for joint in CONTACT_JOINTS]
 _CLEARANCE_M = np.where(np.arange(POINTS) < len(BODY_POINTS), JOINT_CLEARANCE_M, 0.0)
 _CLEARANCE_M[COCO:KEYPOINTS] = -1  # a heel or toe marker is covered by the soles
-_LIBRARIES = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -120,8 +119,10 @@ def _solve(
     change = np.zeros((count, UNKNOWNS))
     joints, points = fitted_points(rest_points, turns, start)
     touching = np.zeros(points.shape[:2], bool)
-    for _ in range(ITERATIONS):
-        on_points = ray_term(rays, ray_rows, points)
+    # Where the prior is far out, a ray that misses it is no outlier, and the way to it is longer.
+    outlier_m = motion.keypoint_error_m[ray_rows].clip(min=RAY_OUTLIER_M)
+    for _ in range(ITERATIONS * (1 + bool((outlier_m.mean(1) > 2 * RAY_OUTLIER_M).any()))):
+        on_points = ray_term(rays, ray_rows, points, outlier_m)
         clearance = (points[..., 2] - ground[:, None] - _CLEARANCE_M).clip(max=1)
         touching = clearance < np.where(touching, RELEASE_M, PENETRATION_M)
         standing = standing_term((points[:, _CONTACTS, 2] - standing_height).clip(max=1), planted)
@@ -204,8 +205,7 @@ def solve_block_tridiagonal(
     blocks[:, :, :n], blocks[:-1, :, n : 2 * n] = diagonal, off_diagonal
     band = band.reshape(count * n, 3 * n + 1)[:, : 2 * n]
     band[:, 0] += damping.ravel()
-    # BLAS threads gain nothing on blocks this small, and on a busy machine they spin for minutes.
-    with _LIBRARIES.limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         return solveh_banded(band.T, gradient.ravel(), lower=True, check_finite=False).reshape(count, n)
 
 

@@ -34,7 +34,7 @@ def gaussian_term(residuals: Floats, precision: AnyArray) -> Term:
     return Term(float(np.vdot(gradient, residuals)) / 2, gradient, np.broadcast_to(precision, gradient.shape))
 
 
-def ray_term(rays: Rays, rows: Ints, points: Floats) -> Term:
+def ray_term(rays: Rays, rows: Ints, points: Floats, outlier_m: AnyArray = RAY_OUTLIER_M) -> Term:
     """1/2 sum of (score / error)^2 * GemanMcClure(miss^2), by points [T, P, 3], with Hessians [T, P, 3, 3].
 
     Rays belong to the sorted `rows` of `points`. A miss is an angle times the point's range. The range is
@@ -44,9 +44,9 @@ def ray_term(rays: Rays, rows: Ints, points: Floats) -> Term:
     if len(rays):
         sight, offset = rays.offsets(points[rows, :KEYPOINTS])
         precision, squared = (rays.scores / _RAY_ERRORS_M) ** 2, dot(offset, offset)
-        weight = (precision * geman_mcclure_weight(squared, RAY_OUTLIER_M))[..., None]
+        weight = (precision * geman_mcclure_weight(squared, outlier_m))[..., None]
         frames, first = np.unique(rows, return_index=True)
-        cost = float(np.vdot(precision, geman_mcclure_loss(squared, RAY_OUTLIER_M))) / 2
+        cost = float(np.vdot(precision, geman_mcclure_loss(squared, outlier_m))) / 2
         gradient[frames, :KEYPOINTS] = -np.add.reduceat(weight * offset, first)
         hessian[frames, :KEYPOINTS] = np.add.reduceat(weight[..., None] * across(sight), first)
     return Term(cost, gradient, hessian)

@@ -194,3 +194,11 @@ def test_clean_up_stops_and_blames_a_floor_that_is_far_too_high():
         clean_take(replace(take, floor_height=0.3))
     lifted = clean_take(replace(take, floor_height=0.3), Thresholds(deepest_m=1.0))
     assert lifted.tracks[0].joints[..., 2].min() > 0.3
+
+
+def test_a_body_that_lies_on_the_floor_does_not_sink_with_a_floating_foot():
+    lying = posed(2, 0.1, lean=-np.pi / 2)
+    lying = replace(lying, contacts=np.ones((len(lying), 4)))
+    after = cleaned(lying)
+    assert abs(after.joints - lying.joints)[:, 7].max() > 0.01
+    assert abs(after.pelvis - lying.pelvis)[:, 2].max() < 0.005

@@ -6,11 +6,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController, threadpool_limits
 
 from lamp_mocap.core.arrays import unit
 from lamp_mocap.core.body.kinematics import poses_from_turns
-from lamp_mocap.core.body.skeleton import BUILD_NAMES, CONTACT_JOINTS, ELBOWS, WRISTS, rest_from_build
+from lamp_mocap.core.body.skeleton import (
+    BUILD_NAMES,
+    CONTACT_JOINTS,
+    ELBOWS,
+    WRISTS,
+    rest_from_build,
+    stature,
+)
 from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.capture import Capture, View
 from lamp_mocap.core.errors import InputError
@@ -248,7 +255,7 @@ def test_refinement_keeps_blas_to_one_thread(studio, monkeypatch):
     threads, solve = set(), refine.solveh_banded
 
     def watched(*arguments, **options):
-        threads.update(pool["num_threads"] for pool in refine._LIBRARIES.select(user_api="blas").info())
+        threads.update(pool["num_threads"] for pool in ThreadpoolController().select(user_api="blas").info())
         return solve(*arguments, **options)
 
     monkeypatch.setattr(refine, "solveh_banded", watched)
@@ -299,3 +306,37 @@ def test_a_rate_that_no_camera_has_is_refused(studio):
 def test_a_single_frame_has_a_pose_at_another_rate(studio):
     (found,) = track(only(studio, lambda time: abs(time - 1) < 0.01), TrackSettings(rate_hz=24)).tracks
     assert found.time == pytest.approx([1.0])
+
+
+def test_a_fast_somersault_is_followed(walker):
+    time = np.arange(90) / 30
+    still, share = replace(walker.at(0 * time), time=time), ((time - 1.2) / 0.7).clip(0, 1)
+    angles = (2 * np.pi * share - np.sin(2 * np.pi * share))[:, None] * (1, 0, 0)
+    turns = matrix_from_rotvec(angles)[:, None] @ still.turns()
+    path = np.column_stack([0 * share, 1.2 * share, 1.6 * share * (1 - share)])
+    true = replace(still, pose_rotvecs=poses_from_turns(turns), pelvis=still.pelvis + path)
+    (found,) = track(film([true])[0]).tracks
+    assert error_m(found[36:57], true) < 0.04
+
+
+def test_a_sprinter_before_one_camera_is_one_track(walker):
+    time = np.arange(40) / 24
+    runner = replace(walker.at(2.4 * time), time=time)
+    runner = replace(runner, pelvis=runner.pelvis * (0, 0, 1) + (time - 0.8)[:, None] * np.array([8.0, 0, 0]))
+    camera = replace(
+        preset("studio")[0], T_rig_cam=rigid(look_along(np.array([0, 1.0, 0])), np.array([0, -12, 1.2]))
+    )
+    take = track(film([runner], [camera], 24)[0])
+    assert len(take.tracks) == 1
+    assert (take.owners[0] == 0).mean() > 0.9
+
+
+@pytest.mark.parametrize("size", [0.84, 1.16])
+def test_a_stated_height_stands_someone_on_the_floor_at_that_size(size):
+    person = sized(size)
+    capture = replace(
+        film([person], preset("studio")[1:2])[0], floor_height=0.0, height_m=stature(person.rest_points)
+    )
+    (found,) = track(capture).tracks
+    assert stature(found.rest_points) == pytest.approx(capture.height_m, rel=0.03)
+    assert np.median(found.joints[..., 2].min(1)) < 0.05
