@@ -42,6 +42,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="keep the capture's heights (default: the ground that each person stands on is at zero)",
     )
     add("--person", type=int, metavar="ID", help="export only this person")
+    add("--body", type=Path, metavar="FILE", help="for .npz: fit the betas and poses of this body model")
     add("--character", type=Path, metavar="FILE", help="retarget to this .fbx, .glb, .gltf, .vrm or .blend")
     add("--mapping", type=Path, metavar="FILE", help="the character's bone mapping, saved from the sidebar")
     add(
@@ -81,6 +82,8 @@ def _check(args: argparse.Namespace, kind: str, from_blend: bool) -> None:
         raise InputError(
             "--mapping, --travel and --clean", "are for a character", "Give one with --character"
         )
+    if args.body and kind != "AMASS":
+        raise InputError("--body", "is for SMPL parameters", "End the output's name with .npz")
     if args.character and kind == "AMASS":
         raise InputError(args.output, "holds SMPL parameters, not a character", "Leave out --character")
     if from_blend and (args.character or args.person is not None or kind == "BLEND"):
@@ -107,13 +110,12 @@ def _read(args: argparse.Namespace) -> "Take":
 
 def _write_parameters(take: "Take", args: argparse.Namespace) -> tuple[list[Path], list[str]]:
     from ..core.formats.motion.amass import write_amass
+    from ..core.formats.smpl_model import read_body
 
     paths = path_of_each(args.output, [f"Person_{track.person}" for track in take.tracks], args.overwrite)
-    write_amass(take, paths, args.fps)
-    broken = [track.person for track in take.tracks if len(track.spans()) > 1]
-    return paths, [
-        f"Person {person} has gaps. The layout cannot show them, so they are bridged." for person in broken
-    ]
+    misses_m = write_amass(take, paths, args.fps, args.body and read_body(args.body))
+    fits = zip(take.tracks, misses_m, strict=True)
+    return paths, [f"Person {t.person}: joints are {1e3 * m:.0f} mm from the take's." for t, m in fits]
 
 
 def _through_blender(

@@ -24,6 +24,7 @@ COMMANDS = {
     "overlay": "draw keypoints and bodies over every camera's footage, as a video",
     "retrack": "solve part of a result again, with cameras, detections or stages left out",
     "export": "write a result as a Blender scene or an animation file",
+    "body": "write the default body as a model file in SMPL's layout",
     "synth": "make a synthetic capture with its truth",
     "rigs": "compare camera rigs by how well they track",
     "train": "train or fine-tune LAMP-Net",

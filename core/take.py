@@ -18,6 +18,16 @@ GAP_STEPS = 1.5
 
 
 @dataclass(frozen=True)
+class Shape:
+    """A person's place in a body model's shape space."""
+
+    family: str  # as BodyModel's
+    gender: str  # of the model file: "neutral", "female" or "male"
+    betas: Floats  # [B]
+    pelvis: Floats  # [3] at rest, in the model's frame: SMPL's translation moves that frame
+
+
+@dataclass(frozen=True)
 class Track:
     """One person's motion. Times when they were not tracked have no row."""
 
@@ -27,6 +37,7 @@ class Track:
     pose_rotvecs: Floats  # [T, 24, 3] local; joint 0 is in the world
     pelvis: Floats  # [T, 3]
     contacts: Floats | None = None  # [T, 4] 0 to 1, as skeleton.CONTACT_NAMES; None if nobody has judged
+    shape: Shape | None = None  # if the motion was imported as a body model's parameters
 
     def __len__(self) -> int:
         return len(self.time)

@@ -30,7 +30,7 @@ WHEELS = ("onnxruntime==1.32.0", "pyyaml==6.0.5", "platformdirs==4.16.0", "threa
 # this one is the version of 4.4 to 5.0. SciPy 1.17 and OpenCV 4.11 are the last that accept it.
 PYTHONS = {
     "3.11": ("numpy==1.26.4", "scipy==1.17.1", "opencv-python-headless==4.11.0.86"),
-    "3.13": ("scipy==1.18.1", "opencv-python-headless==5.1.0.95"),
+    "3.13": ("scipy==1.18.1", "opencv-python-headless>=5.0.0.93,<=5.1.0.95"),  # 5.1 is not built for macOS 14
 }
 ARIA, ARIA_TARGETS = "projectaria-tools==2.3.0", {("linux-x64", "3.11"), ("macos-arm64", "3.11")}
 

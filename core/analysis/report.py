@@ -105,7 +105,7 @@ def _run_section(run: Reported, alone: bool) -> str:
         "<h3>Over time</h3>",
         *_plots(run, pictured, PLOTS if alone else PLOTS[:1]),
         "<h3>Worst intervals</h3>",
-        _table(["", "Likely cause", "Where", "What", "TrackEvidence"], listed, words=range(5)),
+        _table(["", "Likely cause", "Where", "What", "Evidence"], listed, words=range(5)),
         f'<h3>Worst frames</h3><p class="quiet">{_LEGEND}</p>',
         *_pictures(run, take, pictured),
     ]

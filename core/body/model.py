@@ -25,6 +25,7 @@ class BodyModel:
     face_vertices: Ints  # [5] nose, left and right eye, left and right ear
     uvs: Floats | None = None  # [F, 4 or 3, 2] at each corner
     pose_directions: Floats | None = None  # [V, 3, 207] pose correctives: see dress.Skin
+    gender: str = "neutral"  # or "female" or "male": each has a shape space of its own
 
     def shaped(self, betas: Floats) -> Floats:
         """[V, 3] the mesh at rest. Betas that the model lacks are ignored, and missing ones are zero."""

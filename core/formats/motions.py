@@ -1,13 +1,14 @@
 """Opening any motion: a result of ours, or another tool's."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..body.model import BodyModel
 from ..errors import InputError
 from ..take import Take
-from .motion.amass import AMASS_KEYS, SMPL_FILE_KEYS, read_amass, read_smpl_file
+from .motion.amass import AMASS_KEYS, AMASS_LABELS, SMPL_FILE_KEYS, read_amass, read_smpl_file
 from .motion.bvh_take import read_bvh
 from .motion.estimators import read_aist, read_glamr, read_gvhmr, read_wham
 from .motion.lamp_json import read_lamp_json
@@ -48,6 +49,8 @@ def read_motion(
             if read_npz(path, ("person", "floor_height").__contains__):
                 return read_result(path)
             data = read_npz(path, (AMASS_KEYS + SMPL_FILE_KEYS).__contains__)
+            with suppress(InputError):
+                data |= read_npz(path, AMASS_LABELS.__contains__)
         elif suffix in (".pt", ".pkl", ".json"):
             data = read_json(path) if suffix == ".json" else read_pickle(path)
         if isinstance(data, dict):

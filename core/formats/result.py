@@ -14,7 +14,7 @@ from ..capture import Camera, Detections, View
 from ..files import note_input
 from ..geometry.lens import MODELS, Lens
 from ..geometry.trajectory import Trajectory
-from ..take import Take, Track
+from ..take import Shape, Take, Track
 from .npz import read_npz, write_npz
 from .text import Entry
 
@@ -56,6 +56,9 @@ def result_arrays(take: Take, folder: Path) -> dict[str, Any]:
     }
     if take.point_cloud is not None:
         arrays["point_cloud"] = take.point_cloud.astype(np.float32)
+    for track in tracks:
+        if track.shape is not None:
+            arrays |= {f"shape/{track.person}/{key}": value for key, value in vars(track.shape).items()}
     stored: dict[int, int] = {}  # cameras on one rig share its trajectory
     for index, view in enumerate(take.views):
         camera, lens, path = view.camera, view.camera.lens, view.camera.trajectory
@@ -133,8 +136,17 @@ def _read_tracks(file: Entry) -> tuple[Track, ...]:
             first = rows[0]
             rests[who] = _measure_rest(own[0], joints[first], file.array("keypoints", count, COCO, 3)[first])
         judged = contacts[rows] if np.isfinite(contacts[rows]).all() else None
-        tracks.append(Track(who, rests[who], time[rows], own, joints[rows, 0].astype(float), judged))
+        pelvis = joints[rows, 0].astype(float)
+        tracks.append(Track(who, rests[who], time[rows], own, pelvis, judged, _read_shape(file, who)))
     return tuple(tracks)
+
+
+def _read_shape(file: Entry, person: int) -> Shape | None:
+    at = f"shape/{person}/"
+    if at + "betas" not in file:
+        return None
+    family, gender = _text(file, at + "family", "SMPL"), _text(file, at + "gender", "neutral")
+    return Shape(family, gender, file.array(at + "betas", -1), file.array(at + "pelvis", 3))
 
 
 def _measure_rest(pose_rotvecs: Floats, joints: Floats, keypoints: Floats) -> Floats:

@@ -1,11 +1,14 @@
 """A user's own SMPL, SMPL-H or SMPL-X file, as downloaded. It is known by its arrays, not by its name."""
 
+import pickle
+import re
 from pathlib import Path
 
 import numpy as np
 
-from ..body.model import BodyModel
+from ..body.model import DEFAULT_PATH, BodyModel, default_body
 from ..body.skeleton import HANDS, JOINTS, PARENTS, WRISTS
+from ..files import replacing
 from .npz import read_npz
 from .pickles import read_pickle
 from .text import Entry
@@ -27,6 +30,8 @@ def read_body(path: Path, correctives: bool = False) -> BodyModel:
     file = Entry(arrays if isinstance(arrays, dict) else {}, path, remedy=remedy)
     template, tree = file.array("v_template", -1, 3).astype(float), file.array("kintree_table", 2, -1)
     vertices, joints, parents = len(template), tree.shape[1], tree[0].astype(int).tolist()
+    if np.array_equal(template, default_body().template):
+        return default_body()
     if vertices not in _MESHES or joints not in _HANDS:
         raise file.error(f"has {vertices} vertices and {joints} joints, as no body of the SMPL family has")
     is_ordered = all(0 <= parent < joint for joint, parent in enumerate(parents) if joint)
@@ -58,4 +63,20 @@ def read_body(path: Path, correctives: bool = False) -> BodyModel:
         faces,
         np.array(face_vertices),
         pose_directions=pose_directions,
+        gender=_gender(path),
     )
+
+
+def _gender(path: Path) -> str:
+    """The files say it only in their names: SMPLX_FEMALE.npz, basicmodel_m_lbs_..., male/model.npz."""
+    name = path.parent.name if path.stem == "model" else path.stem
+    words = set(re.split("[^a-z]+", name.lower()))
+    return "female" if words & {"f", "female"} else "male" if words & {"m", "male"} else "neutral"
+
+
+def write_default_body(path: Path) -> None:
+    """As a pickle of plain arrays, the one form in which the smplx package opens a body of 24 joints."""
+    arrays = read_npz(DEFAULT_PATH, _KEYS.__contains__)
+    arrays["posedirs"] = np.zeros((len(arrays["v_template"]), 3, 9 * (JOINTS - 1)), np.int8)
+    with replacing(path) as scratch:
+        scratch.write_bytes(pickle.dumps(arrays, protocol=4))

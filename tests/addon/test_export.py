@@ -99,7 +99,8 @@ def test_the_command_retargets_cleans_and_writes_a_file_a_person(cli, tmp_path):
 def test_our_own_readers_open_what_is_written(cli, result, name):
     cli("export", result, "-o", result.with_name(name))
     (track,) = read_motion(result.with_name(name)).tracks
-    assert np.allclose(track.time, TRACK.time) and abs(track.joints - TRACK.joints).max() < 1e-3
+    limit = 1e-3 if name == "a.bvh" else 0.1  # the latter is on SMPL's mean shape
+    assert np.allclose(track.time, TRACK.time) and abs(track.joints - TRACK.joints).max() < limit
 
 
 def test_the_operator_exports_in_a_child_process_and_leaves_the_scene_alone(tmp_path, scene):

@@ -92,7 +92,8 @@ def test_someone_who_is_not_in_the_scenes_range_is_left_out(cli, tmp_path, scene
     bpy.ops.wm.save_as_mainfile(filepath=str(blend := tmp_path / "scene.blend"), copy=True)
     assert cli("export", blend, "-o", tmp_path / name)[0] == 0
     (track,) = read_motion(tmp_path / name).tracks
-    assert len(list(tmp_path.iterdir())) == 2 and abs(track.joints - TAKE.tracks[1].joints[7:12]).max() < 2e-3
+    misses = abs(track.joints - TAKE.tracks[1].joints[7:12])  # an .npz is on SMPL's mean shape
+    assert len(list(tmp_path.iterdir())) == 2 and misses.max() < (2e-3 if name == "a.bvh" else 0.15)
 
 
 def test_each_person_stands_on_their_own_ground_unless_the_world_is_kept(cli, tmp_path):

@@ -1,6 +1,7 @@
 """SMPL parameters in .npz archives: AMASS's layout, which is also written, and Meshcapade's .smpl."""
 
 import io
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,26 +10,32 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, norm, unit
-from ...body.kinematics import poses_from_turns, turns_from_poses
-from ...body.skeleton import ANKLES, CHEST, JOINTS, POINT_NAMES, POINT_PARENTS
+from ...arrays import Floats, norm
+from ...body.kinematics import turns_from_poses
+from ...body.model import BodyModel
+from ...body.skeleton import ANKLES, CHEST, JOINTS, POINT_NAMES
 from ...files import replacing
-from ...retarget.humanoid import LIMBS, shortest_turn
-from ...take import Take, Track
+from ...take import Shape, Take, Track
 from ..limits import check_limit
-from ..smpl_model import BODY_JOINTS
-from .smpl import Parameters, average_rest, smpl_track
+from ..smpl_model import BODY_JOINTS, MAX_BETAS
+from .smpl import Parameters, smpl_track
+from .smpl_fit import on_model
 from .source import MAX_FRAMES, Source
 
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate")
-# What we add to a file that we write, so that it opens with the same skeleton on the same floor.
-_OWN_KEYS = ("lamp_rest_points", "lamp_floor_height")
+# Our own files are Z up and state their floor. Those of release 0.2 also hold their skeleton.
+_FLOOR_KEY, _REST_KEY = "lamp_floor_height", "lamp_rest_points"
+_MODEL_TYPES = {"SMPL": "smplh", "SMPL-X": "smplx", "default": "lamp_mocap"}
 # Only these are read: other keys hold pickled objects.
-AMASS_KEYS = ("poses", "root_orient", "pose_body", "trans", "betas", *_RATE_KEYS, *_OWN_KEYS)
+AMASS_KEYS = (
+    *("poses", "root_orient", "pose_body", "trans", "betas", *_RATE_KEYS),
+    *("start_time", "valid", _FLOOR_KEY, _REST_KEY),
+)
+AMASS_LABELS = ("gender", "surface_model_type")  # which some tools pickle
 SMPL_FILE_KEYS = ("smplVersion", "frameRate", "bodyPose", "bodyTranslation", "shapeParameters")
 # By a .smpl file's `smplVersion`. SUPR and SMPL-XS have SMPL-X's skeleton.
 _SMPL_FILE_FAMILIES = {0: "SMPL", 1: "SMPL", 2: "SMPL-X", 3: "SMPL-X", 7: "SMPL-X"}
-_SMPLH_JOINTS = 52
+_SMPLH_JOINTS, _SMPLX_JOINTS = 52, 55
 MIN_DEPTH_M = 1.2  # nobody who is nearer to a camera fits in its image
 
 
@@ -46,16 +53,26 @@ def read_amass(source: Source, arrays: dict[str, Any]) -> Take:
         raise source.error(f"has {len(poses)} poses and {count} translations")
     stated = next((float(source.numbers(arrays, key)) for key in _RATE_KEYS if key in arrays), None)
     family = "SMPL" if poses.shape[1] in (JOINTS, _SMPLH_JOINTS) else "SMPL-X"
+    if str(arrays.get("surface_model_type")) == _MODEL_TYPES["default"]:
+        family = "default"
     time = np.arange(count) / source.rate(stated)
-    parameters = Parameters(family, time, poses, translation, _betas(source, arrays, "betas"))
-    if _OWN_KEYS[0] not in arrays:
-        return _standing(source, parameters, "z")
-    rest, floor = (
-        source.numbers(arrays, _OWN_KEYS[0], len(POINT_NAMES), 3),
-        source.numbers(arrays, _OWN_KEYS[1]),
+    time += source.numbers(arrays, "start_time") if "start_time" in arrays else 0
+    rows = np.ones(count, bool)
+    if "valid" in arrays and _FLOOR_KEY in arrays:
+        rows = np.asarray(arrays["valid"]).astype(bool).reshape(count)
+        source.check_people([int(rows.sum())])
+    gender = re.search("female|male|$", str(arrays.get("gender")).lower())
+    betas = _betas(source, arrays, "betas")
+    parameters = Parameters(
+        family, time[rows], poses[rows], translation[rows], betas, gender=(gender and gender[0]) or "neutral"
     )
-    track = Track(0, rest, time, parameters.poses, translation + average_rest(family)[1])
-    return Take(source.path.stem, (track,), float(floor), "given")
+    if _FLOOR_KEY not in arrays:
+        return _standing(source, parameters, "z")
+    track = smpl_track(source, parameters, "z")
+    if _REST_KEY in arrays:
+        track = replace(track, rest_points=source.numbers(arrays, _REST_KEY, len(POINT_NAMES), 3), shape=None)
+    floor = float(source.numbers(arrays, _FLOOR_KEY))
+    return Take(source.path.stem, (track,), floor, "given", notes=tuple(source.notes))
 
 
 def read_smpl_file(source: Source, arrays: dict[str, Any]) -> Take:
@@ -107,42 +124,39 @@ def _is_in_camera(parameters: Parameters, turns: Floats, usual_up: str) -> bool:
     return bool(np.median(down[:, CHEST]) < -0.55 and (is_in_view or is_flat_footed))
 
 
-def write_amass(take: Take, paths: Sequence[Path], fps: float | None = None) -> None:
-    """A file of SMPL-H parameters for each person, at `fps` or else at their own rate."""
+def write_amass(
+    take: Take, paths: Sequence[Path], fps: float | None = None, body: BodyModel | None = None
+) -> list[float]:
+    """A file of SMPL parameters for each person, all on one clock: at `fps`, or else at the take's rate.
+
+    It gives, for each person, the mean distance from the joints that the file stands for to the take's.
+    """
+    rate = fps or round(1 / min(track.step_s for track in take.tracks), 3)
+    start, end = take.time_range
+    check_limit(paths[0], count := round((end - start) * rate) + 1, MAX_FRAMES, "frames")
+    time = start + np.arange(count) / rate
+    shared = {"mocap_framerate": rate, "start_time": start, _FLOOR_KEY: take.floor_height}
+    misses_m = []
     with ExitStack() as outputs:
         for track, path in zip(take.tracks, paths, strict=True):
-            rate = fps or round(1 / track.step_s, 3)
-            count = round((track.time[-1] - track.time[0]) * rate) + 1
-            check_limit(path, count, MAX_FRAMES, "frames")
-            arrays = _amass_arrays(track.at(track.time[0] + np.arange(count) / rate), take.floor_height, rate)
+            valid = track.covers(time.clip(start, end))
+            valid[abs(time - track.time[0]).argmin()] |= not valid.any()  # seen between two frames only
+            fitted, shape = on_model(wanted := track.at(time), body)
+            misses_m.append(float(norm(fitted.joints - wanted.joints)[valid].mean()))
+            arrays = _amass_arrays(fitted, shape) | shared | {"valid": valid}
             np.savez(archive := io.BytesIO(), **arrays)  # on a full disk NumPy would print a traceback
             outputs.enter_context(replacing(path)).write_bytes(archive.getbuffer())
+    return misses_m
 
 
-def _amass_arrays(track: Track, floor_height: float, fps: float) -> dict[str, Any]:
-    """With these parameters an average body's limbs point as the track's do."""
-    track, pelvis = _with_limbs_as_smpl(track), average_rest("SMPL")[1]
-    poses = np.zeros((len(track), _SMPLH_JOINTS, 3))
+def _amass_arrays(track: Track, shape: Shape) -> dict[str, Any]:
+    poses = np.zeros((len(track), _SMPLX_JOINTS if shape.family == "SMPL-X" else _SMPLH_JOINTS, 3))
     poses[:, :BODY_JOINTS] = track.pose_rotvecs[:, :BODY_JOINTS]
     return {
         "poses": poses.reshape(len(track), -1),
-        "trans": track.pelvis - pelvis,
-        "betas": np.zeros(16),
+        "trans": track.pelvis - shape.pelvis,
+        "betas": np.pad(shape.betas, (0, max(MAX_BETAS - len(shape.betas), 0))),
         "dmpls": np.zeros((len(track), 8)),
-        "gender": "neutral",
-        "mocap_framerate": fps,
-        **dict(zip(_OWN_KEYS, (track.rest_points, floor_height), strict=True)),
+        "gender": shape.gender,
+        "surface_model_type": _MODEL_TYPES[shape.family],
     }
-
-
-def _with_limbs_as_smpl(track: Track) -> Track:
-    """The same joints in the world, from a skeleton whose limbs lie at rest as SMPL's do."""
-    smpl, rest, turns = average_rest("SMPL")[0], track.rest_points.copy(), track.turns()
-    bones = rest - rest[list(POINT_PARENTS)]
-    for joint, end in LIMBS:
-        laid = unit(smpl[end] - smpl[joint]) * norm(bones[end])
-        turns[:, joint] = turns[:, joint] @ shortest_turn(laid, bones[end])
-        bones[end] = laid
-    for point, parent in enumerate(POINT_PARENTS[1:], 1):
-        rest[point] = rest[parent] + bones[point]
-    return replace(track, rest_points=rest, pose_rotvecs=poses_from_turns(turns))

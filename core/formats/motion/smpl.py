@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...arrays import Floats, dot, norm
-from ...body.model import FACE, with_markers
+from ...body.model import FACE, default_body, with_markers
 from ...body.skeleton import CONTACT_JOINTS, HANDS, HEAD, JOINT_NAMES, JOINTS, PARENTS, POINT_NAMES
-from ...take import Track
+from ...take import Shape, Track
 from ..smpl_model import BODY_JOINTS
 from .source import UPRIGHT, Source, thinned
 
@@ -69,6 +69,7 @@ class Parameters:
     translation: Floats  # [T, 3]
     betas: Floats | None = None  # [B] or [T, B]
     person: int = 0
+    gender: str = "neutral"
 
     @property
     def poses(self) -> Floats:
@@ -83,23 +84,28 @@ def smpl_track(
 ) -> Track:
     """Give the axis that is `up` only if the translation was measured, so that the stride tells the size.
     It is SMPL's `transl`, unless it is said to be that `of_pelvis`."""
-    body, family = source.body, parameters.family
+    family = parameters.family
+    body = default_body() if family == "default" else source.body
     if parameters.pose_rotvecs.shape[1] < BODY_JOINTS:
         raise source.error(f"has {parameters.pose_rotvecs.shape[1]} joints a pose, and a body has 22 or more")
     if (np.diff(parameters.time) <= 0).any():
         raise source.error(f"has the frames of person {parameters.person} out of order")
-    rest, pelvis = average_rest(family)
-    track = Track(parameters.person, rest, parameters.time, parameters.poses, parameters.translation)
-    if body is not None and body.family == family and parameters.betas is not None:
-        points = body.points(body.shaped(np.median(np.atleast_2d(parameters.betas), 0)))
+    betas = None if parameters.betas is None else np.median(np.atleast_2d(parameters.betas), 0)
+    motion = (parameters.time, parameters.poses, parameters.translation)
+    if body is not None and body.family == family and betas is not None:
+        points = body.points(body.shaped(betas))
         rest, pelvis = points - points[0], points[0]
     else:
-        rest = rest * (_size_from_stride(track, UPRIGHT[source.up or up][2]) if up else 1)
-        if parameters.betas is not None:
+        rest, pelvis = average_rest(family)
+        if up and (betas is None or betas.any()):
+            rest = rest * _size_from_stride(Track(0, rest, *motion), UPRIGHT[source.up or up][2])
+        if betas is not None and betas.any():
             source.notes.append(
                 f"Without your own {family} file the body has average proportions, not its shape."
             )
-    return replace(track, rest_points=rest, pelvis=track.pelvis + (0 if of_pelvis else pelvis))
+    shape = None if betas is None else Shape(family, parameters.gender, betas, pelvis)
+    track = Track(parameters.person, rest, *motion, shape=shape)
+    return replace(track, pelvis=track.pelvis + (0 if of_pelvis else pelvis))
 
 
 def _size_from_stride(track: Track, up: Floats) -> float:
