@@ -22,6 +22,13 @@ class Camera:
     video: Path | None = None  # footage: a video, a folder of images or a recording
     time_offset_s: float = 0.0  # the capture's clock minus the footage's
     frame_rate: float = 30.0  # of footage that has no clock: a folder of numbered images
+    # [N, 2] times on the footage's clock, and how much it is then magnified about the lens's centre. The lens
+    # and the detections are without that.
+    zoom: Floats | None = None
+
+    def zoom_at(self, time: Floats) -> Floats:
+        """The footage's magnification at each time on the capture's clock."""
+        return np.ones(len(time)) if self.zoom is None else np.interp(time - self.time_offset_s, *self.zoom.T)
 
     def T_world_cam(self, time: Floats) -> Floats:
         """[len(time), 4, 4]."""

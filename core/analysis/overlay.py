@@ -151,7 +151,11 @@ class Overlay:
             footage = self._footage[view]
             if (index := footage.index_at(time)) is None:
                 return None, time
-            return footage.frame(index), time if keep_time else footage.times[index] + camera.time_offset_s
+            image = footage.frame(index)
+            if (zoom := camera.zoom_at(np.array([time]))[0]) != 1:
+                shrink = cv2.getRotationMatrix2D(camera.lens.center, 0, 1 / zoom)
+                image = np.asarray(cv2.warpAffine(image, shrink, camera.lens.size), np.uint8)
+            return image, time if keep_time else footage.times[index] + camera.time_offset_s
         except InputError as error:
             self.problems[view] = str(error)
             return None, time

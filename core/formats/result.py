@@ -77,6 +77,8 @@ def result_arrays(take: Take, folder: Path) -> dict[str, Any]:
             "keypoints": view.detections.keypoints.astype(np.float32, copy=False),
             "person": take.owners[index] if take.owners else np.full(len(view.detections), -1),
         }
+        if camera.zoom is not None:
+            entries["zoom"] = camera.zoom
         arrays |= {f"camera/{index}/{key}": value for key, value in entries.items()}
     return arrays
 
@@ -179,6 +181,9 @@ def _read_view(file: Entry, index: int, name: str, trajectories: dict[str, Traje
         note_input(file.path.parent / video)
     if rig >= 0 and f"trajectory/{rig}" not in trajectories:
         raise file.error(f"has no `trajectory/{rig}`")
+    zoom = file.array(at + "zoom", -1, 2).astype(float) if at + "zoom" in file else None
+    if zoom is not None and not (len(zoom) and (zoom[:, 1] > 0).all() and (np.diff(zoom[:, 0]) > 0).all()):
+        raise file.error(f"`{at}zoom` is empty, out of order or not above zero")
     camera = Camera(
         name,
         Lens(model, size, focal, center, distortion),
@@ -187,6 +192,7 @@ def _read_view(file: Entry, index: int, name: str, trajectories: dict[str, Traje
         (file.path.parent / video).resolve() if video else None,
         float(file.array(at + "time_offset")),
         float(file.array(at + "frame_rate")),
+        zoom,
     )
     time = file.array(at + "time", -1).astype(float)
     detections = Detections(time, file.array(at + "keypoints", len(time), KEYPOINTS, 3))
