@@ -171,7 +171,7 @@ class Edit:
             is_pose = lower and 2 * count < len(frames)  # keyed by hand, over other motion
             if layer.track and (is_pose or not (layer.is_editable and layer.covers(frames[rows]).all())):
                 break
-            if is_pose and not self.copies_all:  # no track can go over it, and its keys would be lost
+            if is_pose:  # no track can go over it, and its keys would be lost
                 self.overridden[path] = layer
                 continue
             found.append((layer, own))

@@ -21,15 +21,17 @@ def remove_person(take: Collection, armature: Object) -> None:
 
 def remove_take(take: Any) -> None:
     """Delete a take. Whatever else the user put in it, copies included, moves to the scene's own collection.
-    A take from another file is only taken out of the scene."""
+    A take from another file, or one that another scene has too, is only taken out of the scene."""
     assert bpy.context.scene
     top = bpy.context.scene.collection
-    if is_borrowed(take):
+    if is_borrowed(take) or any(take in scene.collection.children_recursive for scene in _other_scenes()):
         for parent in (top, *top.children_recursive):
             if take in parent.children.values() and not parent.library:
                 parent.children.unlink(take)
         return
     release_copies(take)
+    for marker in shot_markers(take):
+        bpy.context.scene.timeline_markers.remove(marker)
     _remove(originals(take))
     for obj in take.objects:
         if len(obj.users_collection) == 1:
@@ -40,10 +42,31 @@ def remove_take(take: Any) -> None:
     bpy.data.collections.remove(take)
 
 
+def shot_markers(take: Collection) -> list[Any]:
+    """The timeline's markers that switch to the take's cameras at a video's cuts."""
+    markers, objects = bpy.context.scene.timeline_markers if bpy.context.scene else (), originals(take)
+    return [each for each in markers if each.camera in objects and each.name == each.camera.data.name]
+
+
+def _other_scenes() -> list[Any]:
+    return [scene for scene in bpy.data.scenes if scene != bpy.context.scene]
+
+
 def _remove(objects: list[Any]) -> None:
-    """Their children stay where they are, and the user's actions and materials stay in the file."""
-    assert bpy.context.view_layer
+    """Their children stay where they are, and the user's actions and materials stay in the file. Those that
+    the user has linked into another scene stay there."""
+    assert bpy.context.view_layer and bpy.context.scene
     bpy.context.view_layer.update()
+    top = bpy.context.scene.collection
+    theirs = {
+        each for scene in _other_scenes() for each in (scene.collection, *scene.collection.children_recursive)
+    }
+    for obj in [
+        obj for obj in objects if theirs.intersection(obj.users_collection) - set(top.children_recursive)
+    ]:
+        objects, properties(obj).is_copy = [each for each in objects if each != obj], True
+        for collection in set(obj.users_collection) & {top, *top.children_recursive}:
+            collection.objects.unlink(obj)
     for child in [obj for obj in bpy.data.objects if obj.parent in objects and obj not in objects]:
         place, child.parent = child.matrix_world.copy(), None
         child.matrix_world = place

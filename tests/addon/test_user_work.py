@@ -293,3 +293,19 @@ def test_retargeting_to_an_overridden_character_is_saved(scene, tmp_path):
     assert np.array_equal(read_contacts(hero, FRAMES), contacts) and len(tracked_frames(hero)) == 50
     work.add_layer(hero)
     assert len(tracked_frames(hero)) == 50
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_what_another_scene_shows_stays_there(scene, take, person, whole):
+    other = bpy.data.scenes.new("Other")
+    other.collection.children.link(take) if whole else other.collection.objects.link(person)
+    ops.delete_take()
+    assert not scene.objects and len(tracked_frames(other.objects["Person 0"])) == 60
+
+
+def test_clean_up_never_bakes_into_a_pose_that_replaces_the_motion(person):
+    work.add_layer(person, "REPLACE", "thigh")
+    before = work.states(FRAMES)
+    with pytest.raises(RuntimeError, match=r"left_hip has to move.*the Replace layer 'Layer'"):
+        ops.clean_up()
+    assert_unchanged(before)
