@@ -44,15 +44,25 @@ def note_referred_files() -> None:
 
 def import_character(path: Path) -> Object:
     """Add the file's objects to the current scene, and give the armature that is most like a humanoid."""
-    if (suffix := path.suffix.lower()) not in CHARACTER_SUFFIXES:
+    if path.suffix.lower() not in CHARACTER_SUFFIXES:
         raise InputError(
             path, "is not a character of a supported kind", f"Choose {', '.join(CHARACTER_SUFFIXES)}"
         )
+    scene: Any = bpy.context.scene
+    rate, frames = frame_rate(scene), (scene.frame_start, scene.frame_end)
+    try:
+        return import_file(path)
+    finally:
+        set_frame_rate(scene, rate)  # or all else would be retimed
+        scene.frame_start, scene.frame_end = frames
+
+
+def import_file(path: Path) -> Object:
+    """As `import_character`, but an FBX file gives the scene its frame rate."""
     if not path.is_file():
         raise InputError(path, "is not a file", "Check the path")
-    scene: Any = bpy.context.scene
     leave_edit_modes()
-    before, rate, frames = set(bpy.data.objects), frame_rate(scene), (scene.frame_start, scene.frame_end)
+    before, suffix = set(bpy.data.objects), path.suffix.lower()
     try:
         with blender_operator(path, "is cut short, or cannot be imported", _REMEDY):
             (_append if suffix == ".blend" else _import)(path)
@@ -63,9 +73,6 @@ def import_character(path: Path) -> Object:
     except InputError:
         remove_objects([obj for obj in bpy.data.objects if obj not in before])
         raise
-    finally:
-        set_frame_rate(scene, rate)  # the FBX importer sets the file's, which would retime all else
-        scene.frame_start, scene.frame_end = frames
     for armature in armatures if suffix == ".fbx" else ():
         remember_top_node(armature)
     # A Rigify file also holds the metarig, which maps as well but moves no mesh.

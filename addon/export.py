@@ -17,18 +17,26 @@ from ..core.files import replacing
 from ..core.formats.export_kinds import export_kind, path_of_each
 from ..core.progress import Progress, silent
 from ..core.quality.floor import estimate_floor
+from ..core.retarget.humanoid import rotations_of
 from ..core.take import Take
 from . import registration
-from .animation.keys import fcurves_of
+from .animation.editing import require_editable
+from .animation.keys import SAME_FRAME, fcurves_of
+from .animation.poses import bone_matrices
+from .animation.snapshots import keyed_paths, play_alone, restoring
 from .character_files import blender_operator, note_referred_files
 from .characters.baking import open_bakery
 from .characters.character import character_of, read_character_track
-from .characters.recording import Recording, record
+from .characters.clip_list import kept_clips
+from .characters.recording import Recording, joined, record
 from .characters.top_node import node_names, unreal_node_name
 from .scene import MAX_FRAME
 from .takes.armatures import R_ARMATURE_BODY, leave_edit_modes, read_track, tracked_frames
 from .takes.lookup import properties
 from .takes.placement import Placement, frame_rate, set_frame_rate, units_per_metre
+
+# Motion in which every bone ends turned as it started, to within this, is a loop.
+LOOP_RAD = 5e-3
 
 
 def export_armatures(
@@ -41,10 +49,11 @@ def export_armatures(
     keep_world: bool = False,
     overwrite: bool = False,
     labels: Sequence[str] = (),
+    mesh: bool = True,
 ) -> list[Path]:
     """Write the armatures' animation within the scene's frame range, with their meshes, sockets and props, at
     `fps` or else at the scene's rate. `engine` is FBX's preset. Each stands on its own ground at zero, unless
-    `keep_world`.
+    `keep_world`. Without `mesh`, only skeletons and sockets are written.
 
     Gives the files. BVH and Unreal take one skeleton a file: all but the first are named after `labels`, or
     else their armatures, and replace no file unless `overwrite`.
@@ -58,7 +67,7 @@ def export_armatures(
     fps, is_unreal = fps or frame_rate(scene), (kind, engine) == ("FBX", "unreal")
     named = dict(zip(armatures, labels or [armature.name for armature in armatures], strict=True))
     armatures = _in_range(armatures)
-    frames = _frames(armatures, frame_rate(scene) / fps)
+    frames = _frames(armatures, _range(armatures), frame_rate(scene) / fps)
     groups = [[each] for each in armatures] if kind == "BVH" or is_unreal else [armatures]
     paths = path_of_each(path, [bpy.path.clean_name(named[group[0]]) for group in groups], overwrite)
     with _in_object_mode(), ExitStack() as outputs:
@@ -68,14 +77,54 @@ def export_armatures(
             for armature in group:
                 taken = [each.source for recording in recordings for each in recording.attachments]
                 recordings.append(record(armature, frames, keep_world, kind == "BVH", taken))
-            scratch = outputs.enter_context(replacing(own))
-            with (
-                _staged(recordings, path.stem, fps, kind, is_unreal),
-                blender_operator(own, "cannot be written", "Choose another path, or free some space"),
-            ):
-                _run_exporter(kind, str(scratch.absolute()), is_unreal)
+            _write(recordings, own, outputs.enter_context(replacing(own)), path.stem, fps, is_unreal, mesh)
     progress("Exporting", 1.0)
     return paths
+
+
+def export_clips(
+    armature: Any,
+    path: Path,
+    fps: float | None = None,
+    engine: str = "unity",
+    progress: Progress = silent,
+    *,
+    keep_world: bool = False,
+    mesh: bool = True,
+) -> None:
+    """As `export_armatures`, for the clips that were kept of one armature, each under its name."""
+    assert bpy.context.scene
+    kind, rate, clips = export_kind(path), frame_rate(bpy.context.scene), kept_clips(armature).values()
+    if kind not in ("FBX", "GLTF"):
+        raise InputError(path, "holds only one clip", "Choose .glb or .fbx")
+    if not clips:
+        raise InputError(armature.name, "has no kept clips", "Press Keep as Clip for each")
+    if len({clip.name for clip in clips} - {""}) < len(clips):
+        raise InputError(armature.name, "has clips without names of their own", "Rename them in the list")
+    require_editable(armature)
+    fps, recordings, keyed = fps or rate, {}, keyed_paths(armature)
+    with _in_object_mode(), replacing(path) as scratch:
+        with restoring(armature):
+            keyed = keyed.union(*(play_alone(armature, clip.action, ()) for clip in clips))
+            for done, clip in enumerate(clips):
+                progress("Exporting", done / (len(clips) + 1))
+                play_alone(armature, clip.action, keyed)
+                frames = _frames([armature], clip.action.frame_range[:], rate / fps)
+                recording = record(armature, frames, keep_world, False, [])
+                recordings[clip.name] = recording if mesh else recording.without_meshes()
+        _write([joined(recordings)], path, scratch, path.stem, fps, (kind, engine) == ("FBX", "unreal"), mesh)
+    progress("Exporting", 1.0)
+
+
+def _write(
+    recordings: list[Recording], path: Path, scratch: Path, name: str, fps: float, is_unreal: bool, mesh: bool
+) -> None:
+    kind, recordings = export_kind(path), [each if mesh else each.without_meshes() for each in recordings]
+    with (
+        _staged(recordings, name, fps, kind, is_unreal),
+        blender_operator(path, "cannot be written", "Choose another path, or free some space"),
+    ):
+        _run_exporter(kind, str(scratch.absolute()), is_unreal, bool(recordings[0].parts))
 
 
 @contextmanager
@@ -114,15 +163,24 @@ def _range(armatures: Sequence[Object]) -> tuple[float, float]:
     return first if first > start - 1 else start, last if last < end + 1 else end
 
 
-def _frames(armatures: Sequence[Object], step: float) -> Floats:
-    """The scene's frames, with their fractions, that become the file's."""
-    first, last = _range(armatures)
+def _frames(armatures: Sequence[Object], ends: tuple[float, float], step: float) -> Floats:
+    """The scene's frames, with their fractions, that become the file's. A loop is stretched to fit."""
+    first, last = ends
     count = math.floor((last - first) / step + 0.5) + 1
     if count > MAX_FRAME:
         raise InputError(
             "The export", f"would have {count} frames, and Blender's most is {MAX_FRAME}", "Lower the rate"
         )
+    if abs(first + step * (count - 1) - last) > SAME_FRAME and all(
+        _is_loop(each, ends) for each in armatures
+    ):
+        return np.linspace(first, last, count)
     return first + step * np.arange(count)
+
+
+def _is_loop(armature: Any, ends: tuple[float, float]) -> bool:
+    poses = rotations_of(bone_matrices(armature, armature.data.bones.keys(), np.array(ends)))
+    return bool(abs(poses[0] - poses[1]).max() < LOOP_RAD)
 
 
 @contextmanager
@@ -152,7 +210,7 @@ def _staged(recordings: list[Recording], name: str, fps: float, kind: str, is_un
         yield
 
 
-def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
+def _run_exporter(kind: str, scratch: str, is_unreal: bool, has_clips: bool) -> None:
     operators: Any = bpy.ops
     if kind == "FBX":
         operators.export_scene.fbx(
@@ -164,7 +222,7 @@ def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
             add_leaf_bones=False,
             mesh_smooth_type="FACE",
             bake_anim_use_all_actions=False,
-            bake_anim_use_nla_strips=False,
+            bake_anim_use_nla_strips=has_clips,
             bake_anim_simplify_factor=0,
             path_mode="COPY",
             embed_textures=True,
@@ -174,7 +232,7 @@ def _run_exporter(kind: str, scratch: str, is_unreal: bool) -> None:
             filepath=scratch,
             export_format="GLB",
             use_active_scene=True,
-            export_animation_mode="ACTIVE_ACTIONS",
+            export_animation_mode="ACTIONS" if has_clips else "ACTIVE_ACTIONS",
             export_nla_strips_merged_animation_name=Path(scratch).stem,
             export_force_sampling=False,
             export_anim_single_armature=False,  # or it takes every action in the file that fits the bones
@@ -224,7 +282,10 @@ def take_of(armatures: Sequence[Object]) -> Take:
         start, end = map(placement.time, _range([armature]))
         track = read_track(armature, placement) if properties(armature).role else None
         track = track or replace(
-            read_character_track(character_of(armature), placement, _frames([armature], 1)), person=place
+            read_character_track(
+                character_of(armature), placement, _frames([armature], _range([armature]), 1)
+            ),
+            person=place,
         )
         tracks.append(track[abs(track.time - (start + end) / 2) < (end - start) / 2 + 0.99 / placement.fps])
     return Take(scene.name, tuple(tracks), estimate_floor(tracks))

@@ -27,12 +27,12 @@ def add_take(take: Take, placement: Placement | None = None) -> Collection:
 
 
 def import_motions(
-    paths: Sequence[Path], fps: float | None = None, up: str | None = None
+    paths: Sequence[Path], fps: float | None = None, up: str | None = None, animation: str | None = None
 ) -> list[Collection]:
-    """Add a take for each file, or none if one is bad. `fps` and `up` are as in `read_motion`."""
-    from ..core.formats.motions import read_motion
+    """Add a take for each file, or none if one is bad. The rest is as in `motion_files.read_motion`."""
+    from .motion_files import read_motion
 
-    takes, added = [read_motion(path, licensed_body(), fps, up) for path in paths], []
+    takes, added = [read_motion(path, licensed_body(), fps, up, animation) for path in paths], []
     try:
         for take in takes:
             added.append(add_take(take))

@@ -16,15 +16,25 @@ ROOT = Path(__file__).parents[1]
 MODULES = {
     "addon": ("jobs", "labels", "paths", "preferences", "settings", "studies"),
     "addon.takes": ("lookup",),
-    "addon.characters": ("mappings",),
+    "addon.characters": ("clip_list", "mappings"),
     "addon.cleanup": ("flag_list", "tint"),
     "addon.inspect": ("findings", "inspect_settings", "overlays"),
     "addon.synth": ("synth_settings",),
     "operators": (
-        *("cleanup", "export", "flags", "import_motion", "inspection", "repair", "resolving", "retarget"),
+        *(
+            "cleanup",
+            "clips",
+            "export",
+            "flags",
+            "import_motion",
+            "inspection",
+            "repair",
+            "resolving",
+            "retarget",
+        ),
         *("synth", "take", "track"),
     ),
-    "panels": ("cleanup", "flags", "inspection", "retarget", "synth", "take", "track"),
+    "panels": ("cleanup", "flags", "inspection", "retarget", "clips", "synth", "take", "track"),
 }
 _undo: list[ExitStack] = []
 

@@ -6,6 +6,7 @@ and to Blender's world.
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import bpy
 import numpy as np
@@ -32,7 +33,7 @@ from .takes.lookup import (
     takes_in,
 )
 from .takes.placement import Placement, frame_rate, units_per_metre
-from .takes.removal import remove_take
+from .takes.removal import remove_take, shot_markers
 from .takes.storage import store_take, stored_take
 
 MAX_FRAME = 1_048_574  # Blender's
@@ -69,6 +70,13 @@ def build_take(take: Take, placement: Placement | None = None) -> Collection:
     if take.tracks:
         _show_frames(scene, first, last, keep=_has_other_animation(scene, collection))
     return collection
+
+
+def show_times(placement: Placement, start: float, end: float) -> None:
+    """Make the scene's frame range that of these times, to the frames around them."""
+    scene: Any = bpy.context.scene
+    scene.frame_start = math.floor(placement.frame(start) + SAME_FRAME)
+    scene.frame_end = math.ceil(placement.frame(end) - SAME_FRAME)
 
 
 def _has_other_animation(scene: Scene, collection: Collection) -> bool:
@@ -123,6 +131,8 @@ def retime_take(collection: Collection) -> None:
     stretch([*objects, *(part for part in parts if not part.library)], factor)
     for obj in objects:
         properties(obj).step_frames *= factor
+    for marker in shot_markers(collection):
+        marker.frame = round(float(stretched(marker.frame, factor)))
     for ranged in (study(collection), *study(collection).exclusions):
         ends = stretched((ranged.first_frame, ranged.last_frame), factor)
         ranged.first_frame, ranged.last_frame = (round(end) for end in ends)

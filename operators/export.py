@@ -8,6 +8,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event, Object
 
+from ..addon.characters.clip_list import clip_armature
 from ..addon.cleanup.flag_list import active_subject
 from ..addon.settings import user_path
 from ..addon.takes.lookup import PERSON, members
@@ -57,6 +58,14 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
             name="Keep Heights",
             description="Keep the scene's heights, instead of putting each person's ground at zero",
         ),
+        "mesh": BoolProperty(
+            name="Mesh", description="Write meshes too, and not only the skeleton's animation", default=True
+        ),
+        "clips": BoolProperty(
+            name="Kept Clips",
+            description="Write the list of clips, in place of what now plays. For FBX and glTF",
+            options={"SKIP_SAVE"},
+        ),
         "overwrite": BoolProperty(
             name="Replace Others",
             description="Replace the files beside this one that further people go into",
@@ -90,7 +99,9 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
             bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, compress=False)
         except RuntimeError as error:
             raise InputError(copy, "cannot be written", "Free some space in the temporary folder") from error
-        options = [f"--armature={armature.name}" for armature in exported(context)]
+        armatures = [clip_armature(context)] if self.clips else exported(context)
+        options = [f"--armature={armature.name}" for armature in armatures if armature]
+        options += ["--clips"] * self.clips + ["--no-mesh"] * (not self.mesh)
         options += [f"--fps={self.fps:.7g}"] * bool(self.fps) + ["--engine=unreal"] * (
             self.format == "UNREAL"
         )

@@ -6,24 +6,32 @@ import bpy
 from bpy.props import EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event
 
+from ..core.formats.export_kinds import ANIMATION_SUFFIXES
 from ..core.formats.motion_kinds import MOTION_SUFFIXES
 from .base import Operator, Status
 from .file_choice import ONCE, DropHandler, browse_unless_dropped, chosen_files, file_properties
 
 
 class LAMP_MOCAP_OT_import_motion(Operator):
-    """Add a result, another tool's SMPL motion or a BVH file as a take"""
+    """Add a result, another tool's SMPL motion, or a BVH, FBX or glTF animation as a take"""
 
     bl_idname = "lamp_mocap.import_motion"
     bl_label = "Import Motion"
     bl_options = {"UNDO"}
     __annotations__ = {
         **file_properties(),
-        "filter_glob": StringProperty(default=";".join(f"*{s}" for s in MOTION_SUFFIXES), options=ONCE),
+        "filter_glob": StringProperty(
+            default=";".join(f"*{s}" for s in (*MOTION_SUFFIXES, *ANIMATION_SUFFIXES)), options=ONCE
+        ),
         "fps": FloatProperty(
             name="Frame Rate",
             description="Rate of a file that does not state it. 0 takes the format's usual one",
             min=0,
+            options={"SKIP_SAVE"},
+        ),
+        "animation": StringProperty(
+            name="Animation",
+            description="Of an FBX or glTF file that has several, the one to read. If empty: the longest",
             options={"SKIP_SAVE"},
         ),
         "up": EnumProperty(
@@ -44,7 +52,7 @@ class LAMP_MOCAP_OT_import_motion(Operator):
         from ..addon.takes.backdrops import add_backdrops
 
         up = None if self.up == "AUTO" else self.up.lower()
-        for take in import_motions(chosen_files(self), self.fps or None, up):
+        for take in import_motions(chosen_files(self), self.fps or None, up, self.animation or None):
             add_backdrops(take)
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bpy.props import EnumProperty, IntProperty, StringProperty
-from bpy.types import Context, Object
+from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
+from bpy.types import Collection, Context, Object
 from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..addon.characters.mappings import (
@@ -15,7 +15,7 @@ from ..addon.characters.mappings import (
     stored_mapping,
 )
 from ..addon.settings import user_path
-from ..addon.takes.lookup import take_holding
+from ..addon.takes.lookup import active_take, take_holding
 from ..core.errors import InputError
 from ..core.formats.mappings import read_mapping, write_mapping
 from ..core.retarget.slots import mapping_fault
@@ -44,12 +44,22 @@ class LAMP_MOCAP_OT_import_character(Operator, ImportHelper):
 
     bl_idname = "lamp_mocap.import_character"
     bl_label = "Import Character"
-    __annotations__ = {"filter_glob": _files("*.fbx;*.glb;*.gltf;*.vrm;*.blend")}
+    __annotations__ = {
+        "filter_glob": _files("*.fbx;*.glb;*.gltf;*.vrm;*.blend"),
+        "retarget": BoolProperty(
+            name="Retarget", description="Put the chosen person's motion on it", options={"SKIP_SAVE"}
+        ),
+    }
 
     def run(self: Any, context: Context) -> None:
         from ..addon.character_files import import_character
 
         retarget_settings(context.scene).character = import_character(user_path(self.filepath))
+        if self.retarget and (take := active_take(context)):
+            try:
+                self.warn(_retarget(context, take, None, retarget_settings(context.scene).travel))
+            except InputError as error:  # the character stays, so that its mapping can be corrected
+                self.warn([str(error)])
 
 
 class LAMP_MOCAP_OT_retarget(TakeOperator, CharacterOperator):
@@ -67,27 +77,31 @@ class LAMP_MOCAP_OT_retarget(TakeOperator, CharacterOperator):
         return super().poll(context) and cls.requires(chosen_character(context), NO_CHARACTER)
 
     def run(self: Any, context: Any) -> None:
-        from ..addon.cleanup.flags import check_again
-        from ..addon.retarget import retarget, retarget_person
-        from ..addon.takes.armatures import leave_edit_modes
-
-        take, armature, settings = (
-            self.take(context),
-            self.character(context),
-            retarget_settings(context.scene),
-        )
         if not self.properties.is_property_set("travel"):
-            self.travel = settings.travel
-        leave_edit_modes()
-        if not self.properties.is_property_set("person") and (source := chosen_person(context)):
-            self.warn(retarget_person(take_holding(context, source) or take, source, armature, self.travel))
-        else:
-            self.warn(retarget(take, self.person, armature, self.travel))
-        settings.character = armature
-        if armature.name in context.view_layer.objects:
-            context.view_layer.objects.active = armature
-            armature.select_set(True)
-        check_again(armature)
+            self.travel = retarget_settings(context.scene).travel
+        person = self.person if self.properties.is_property_set("person") else None
+        self.warn(_retarget(context, self.take(context), person, self.travel))
+
+
+def _retarget(context: Any, take: Collection, person: int | None, travel: str) -> list[str]:
+    """Onto the chosen character, which becomes the active object. Gives notes for the user."""
+    from ..addon.cleanup.flags import check_again
+    from ..addon.retarget import retarget, retarget_person
+    from ..addon.takes.armatures import leave_edit_modes
+
+    armature, settings = chosen_character(context), retarget_settings(context.scene)
+    assert armature
+    leave_edit_modes()
+    if person is None and (source := chosen_person(context)):
+        notes = retarget_person(take_holding(context, source) or take, source, armature, travel)
+    else:
+        notes = retarget(take, person or 0, armature, travel)
+    settings.character = armature
+    if armature.name in context.view_layer.objects:
+        context.view_layer.objects.active = armature
+        armature.select_set(True)
+    check_again(armature)
+    return notes
 
 
 class LAMP_MOCAP_OT_guess_mapping(CharacterOperator):

@@ -22,7 +22,10 @@ class LAMP_MOCAP_PT_retarget(Panel):
     def draw(self, context: Any) -> None:
         layout, settings = self.form(), retarget_settings(context.scene)
         armature, take = chosen_character(context), active_take(context)
-        layout.operator("lamp_mocap.import_character", text="Import Character...", icon="IMPORT")
+        text = "Import and Retarget..." if take else "Import Character..."
+        setattr(
+            layout.operator("lamp_mocap.import_character", text=text, icon="IMPORT"), "retarget", bool(take)
+        )
         layout.prop(settings, "character", placeholder=armature.name if armature else "")
         if take and len(members(take, PERSON)) > 1:
             layout.prop(settings, "person", placeholder=getattr(chosen_person(context), "name", ""))

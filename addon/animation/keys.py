@@ -5,12 +5,14 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 
 # Blender's codes for how a key reaches the next.
 CONSTANT, LINEAR, BEZIER = 0, 1, 2
 # Keys closer than this are one sample, and a frame this close to a whole one is that frame.
 SAME_FRAME = 0.01
+# A curve with a key this often, in frames, was baked rather than animated by hand.
+BAKED_STEP = 3
 _SLOTTED = bpy.app.version >= (4, 4)
 
 
@@ -54,8 +56,18 @@ def curves_in(holder: Any) -> Any:
     return next((bag.fcurves for bag in bags if bag is not None), ())
 
 
+def curves_of_slot(action: Any) -> Any:
+    """The F-curves of an `empty_action`."""
+    return action.layers[0].strips[0].channelbags[0].fcurves if _SLOTTED else action.fcurves
+
+
 def is_muted(curve: Any) -> bool:
     return bool(curve.mute or (curve.group and curve.group.mute) or curve.is_empty)
+
+
+def is_baked(curve: Any) -> bool:
+    frames = read_keys(curve)[:, 0]
+    return len(frames) > 2 * BAKED_STEP and bool(np.percentile(np.diff(frames), 90) < BAKED_STEP)
 
 
 def new_curve(fcurves: Any, path: str, index: int, group: str = "") -> Any:
@@ -112,5 +124,27 @@ def sample(curve: bpy.types.FCurve, frames: Floats) -> Floats:
         values = np.where(modes[before] == CONSTANT, points[before, 1], values)
         inside = (frames >= points[0, 0]) & (frames < points[-1, 0])
         unsettled = np.where(inside, modes[before] > LINEAR, curve.extrapolation != "CONSTANT")
+        if len(rows := np.flatnonzero(inside & (modes[before] == BEZIER))):
+            values[rows], unsettled[rows] = _cubic(curve, points, before[rows], frames[rows])
     values[unsettled] = [curve.evaluate(frame) for frame in frames[unsettled].tolist()]
     return values
+
+
+def _cubic(curve: Any, points: Floats, segments: Ints, frames: Floats) -> tuple[Floats, Bools]:
+    """Values in Bezier segments, and which of them are wrong. They are right if the handles reach a third of
+    the way, as automatic ones do: the curve is then a cubic in time."""
+    left, right = np.empty((2, len(points), 2), np.float32)
+    curve.keyframe_points.foreach_get("handle_left", left.ravel())
+    curve.keyframe_points.foreach_get("handle_right", right.ravel())
+    (start, a), (x_b, b), (x_c, c), (end, d) = np.array(
+        [points[:-1], right[:-1], left[1:], points[1:]], float
+    ).swapaxes(1, 2)
+    third, slack = (end - start) / 3, 1e-5 + 2 * np.spacing(abs(points[:, 0]).max())
+    is_other = (abs(x_b - start - third) > slack) | (abs(end - x_c - third) > slack)
+    t = (frames - start[segments]) / (3 * third[segments])
+    cubic, square, linear = (
+        (d - a + 3 * (b - c))[segments],
+        3 * (a - 2 * b + c)[segments],
+        3 * (b - a)[segments],
+    )
+    return ((cubic * t + square) * t + linear) * t + a[segments], is_other[segments]

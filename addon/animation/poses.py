@@ -153,6 +153,12 @@ def _is_self_contained(armature: Any) -> bool:
     return targets <= {None, armature} and not any(np.ptp(read_keys(curve)[:, 1]) for curve in switches)
 
 
+def is_pose_path(path: str) -> bool:
+    """Whether a data path is that of a bone's location, rotation or scale."""
+    bone, _, channel = path.rpartition('"].')
+    return bone.startswith("pose.bones") and '"].' not in bone and channel in TRANSFORMS
+
+
 def rotation_path(bone: Any) -> str:
     """The data path of the channel that turns a pose bone."""
     names = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 from .keys import BEZIER, CONSTANT, LINEAR, SAME_FRAME, sample
 
 # Blender's codes for handles. Only free and aligned ones stay where they are put.
@@ -44,7 +44,7 @@ def set_keys(curve: Any, keys: Keys) -> None:
 
 
 def _fields(keys: Keys) -> Iterator[str]:
-    """Those that matter, judged once the interpolation is known. Straight segments have no use for handles."""
+    """Those that matter, judged once the interpolation is known. Straight segments need no handles."""
     yield from (plain := ("interpolation", "co", "type"))
     if (keys["interpolation"] > LINEAR).any():
         yield from (name for name in _KEY.names or () if name not in plain)
@@ -90,7 +90,21 @@ def cut(curve: Any, after: float, before: float) -> None:
     if np.isfinite(after):
         keys["interpolation"][_nearest(keys, edges[0])] = CONSTANT
     frames = keys["co"][:, 0]
-    set_keys(curve, keys[(frames < after + SAME_FRAME) | (frames > before - SAME_FRAME)])
+    start, stop = np.searchsorted(frames, (after + SAME_FRAME, before - SAME_FRAME))
+    set_keys(curve, np.concatenate([keys[:start], keys[max(start, stop) :]]))
+
+
+def cubic_keys(frames: Floats, values: Floats, rises: Floats, is_held: Bools) -> Keys:
+    """Bezier keys. `rises` [K - 1, 2] are each segment's slope at its start and at its end, times its length.
+    Handles that are in line stay so when the user drags one."""
+    keys, lengths = _new_keys(frames, values, np.where(is_held, CONSTANT, BEZIER)), np.diff(frames)
+    leaving, arriving = (np.column_stack([lengths, rises[:, end]]) / 3 for end in range(2))
+    right, left = np.vstack([leaving, arriving[-1]]), np.vstack([leaving[0], arriving])
+    keys["handle_right"] += right
+    keys["handle_left"] -= left
+    is_smooth = np.isclose(right[:, 1] / right[:, 0], left[:, 1] / left[:, 0], rtol=1e-5, atol=1e-9)
+    keys["handle_left_type"] = keys["handle_right_type"] = np.where(is_smooth, ALIGNED, FREE)
+    return keys
 
 
 def _new_keys(frames: Floats, values: Floats, modes: Ints | int) -> Keys:
@@ -118,6 +132,8 @@ def _keyed_at(curve: Any, frames: Floats) -> Keys:
             keys[side] = np.where(np.isin(keys[side], (FREE, VECTOR)), FREE, ALIGNED)
     own, modes = keys["co"][:, 0].copy(), keys["interpolation"].copy()
     frames = frames[abs(own[_nearest(keys, frames)] - frames) >= SAME_FRAME]
+    if not len(frames):
+        return keys
     segments = np.searchsorted(own, frames) - 1
     inside = (segments >= 0) & (segments < len(keys) - 1)
     if (segments == len(keys) - 1).any():

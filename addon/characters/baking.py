@@ -1,5 +1,6 @@
 """Plain copies of armatures for other programs: no constraints, an identity transform, and a key a frame."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -12,15 +13,19 @@ from mathutils import Matrix
 from ...core.arrays import Floats, norm
 from ...core.geometry.rotations import continuous, quat_xyzw_from_matrix, rigid
 from ...core.retarget.humanoid import rotations_of
-from ..animation.keys import new_action, write_keys
+from ..animation.keys import assign_action, curves_of_slot, empty_action, new_action, write_keys
+from ..animation.layers import add_strip
 from ..takes.lookup import properties
 from .attachments import Attachment, in_parent
 from .recording import Recording
 
 # A bone that leaves its place by less than this share of the rig's size, or its scale of 1, needs no keys.
 STILL = 1e-5
-# The kinds of data that baking, or an exporter, adds to the open file.
-_ADDED = ("scenes", "objects", "armatures", "meshes", "actions", "materials", "images", "collections")
+# The kinds of data that baking, an importer or an exporter adds to the open file.
+_ADDED = (
+    *("scenes", "objects", "armatures", "meshes", "actions", "materials", "images", "collections"),
+    *("cameras", "lights", "node_groups"),
+)
 
 
 class Bakery:
@@ -92,7 +97,7 @@ class Bakery:
         tree, poses = recording.clip.bones, self._in_file(recording.clip.poses)
         bones = [armature.pose.bones[name] for name in tree.names]
         size = max(bone.bone.head_local.length for bone in bones)
-        curves, frames = new_action(armature, armature.name), np.arange(len(poses), dtype=float)
+        actions = {name: empty_action(armature, name) for name in recording.parts or [armature.name]}
         # Stretch along one axis is dropped, since engines would shear the children with it.
         scales = np.cbrt(np.linalg.det(poses[..., :3, :3])).clip(1e-6)
         poses = rigid(rotations_of(poses) * scales[..., None, None], poses[..., :3, 3])
@@ -101,14 +106,24 @@ class Bakery:
             if parent >= 0:
                 unposed = poses[:, parent] @ np.linalg.solve(bones[parent].bone.matrix_local, unposed)
                 scale = scale / scales[:, parent]
-            local = np.linalg.solve(np.broadcast_to(unposed, (len(frames), 4, 4)), poses[:, index])
+            local = np.linalg.solve(np.broadcast_to(unposed, (len(poses), 4, 4)), poses[:, index])
             channels = {"rotation_quaternion": _quats_wxyz(local)}
             if abs(local[:, :3, 3]).max() > STILL * size + 1e-6 * abs(poses[:, index, :3, 3]).max():
                 channels["location"] = local[:, :3, 3]
             if abs(scale - 1).max() > 100 * STILL:
                 channels["scale"] = np.tile(scale[:, None], 3)
-            for channel, values in channels.items():
-                write_keys(curves, bone.path_from_id(channel), frames, values, group=bone.name)
+            for (channel, values), name in itertools.product(channels.items(), actions):
+                own, curves = values[recording.parts.get(name, slice(None))], curves_of_slot(actions[name])
+                write_keys(
+                    curves, bone.path_from_id(channel), np.arange(float(len(own))), own, group=bone.name
+                )
+        animation = armature.animation_data_create()
+        for name, action in actions.items():
+            if recording.parts:  # exporters name a clip after its action, its track or its strip
+                strip = add_strip(armature, self.name(bpy.data.actions, action, name), "REPLACE")
+                strip.name = animation.nla_tracks[-1].name = name
+            else:
+                assign_action(animation, action)
 
     def _copy(self, source: Any, name: str, T_file_mesh: Floats) -> Any:
         """A copy that nothing moves. Its modifiers are applied, unless that would lose its shape keys."""

@@ -6,13 +6,10 @@ from typing import Any
 import numpy as np
 
 from ..animation.editing import is_shared
-from ..animation.keys import CONSTANT, assign_action, curves_in, empty_action, write_keys
+from ..animation.keys import BAKED_STEP, CONSTANT, assign_action, curves_in, empty_action, write_keys
 from ..animation.layers import Layer, add_strip, is_correction, layers_of
 from ..animation.poses import TRANSFORMS, present_values
 from ..takes.armatures import CONTACT_PATHS, TRACKED_PATH
-
-# A clip with a key this often, in frames, was baked rather than animated by hand.
-BAKED_STEP = 3
 
 
 def start_motion(

@@ -1,7 +1,8 @@
 """Reading all that a file gets of an armature: its bones, their motion, its skin and what it carries."""
 
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import bpy
@@ -40,6 +41,30 @@ class Recording:
     T_rest_armature: Floats  # [4, 4] how the armature's rest pose was placed
     skins: list[Object]
     attachments: list[Attachment]
+    parts: dict[str, slice] = field(default_factory=dict)  # the frames of each named clip, if it has several
+
+    def without_meshes(self) -> "Recording":
+        """Sockets stay, unless a mesh carries them."""
+        kept: list[Attachment] = []
+        for each in (each for each in self.attachments if each.source.type == "EMPTY"):
+            if not isinstance(each.holder, Object) or each.holder in [own.source for own in kept]:
+                kept.append(each)
+        return replace(self, skins=[], attachments=kept)
+
+
+def joined(recordings: dict[str, Recording]) -> Recording:
+    """Named recordings of one armature, one after the other."""
+    first = next(iter(recordings.values()))
+    for own in zip(*(recording.attachments for recording in recordings.values()), strict=True):
+        if any(len(each.poses) > 1 or not np.allclose(each.poses, own[0].poses, atol=1e-3) for each in own):
+            cause = (
+                "moves against the bone that holds it, and a file of several clips has only the bones' motion"
+            )
+            raise InputError(own[0].source.name, cause, "Animate it with a bone, or export a clip a file")
+    poses = [recording.clip.poses for recording in recordings.values()]
+    ends = itertools.pairwise(itertools.accumulate(map(len, poses), initial=0))
+    parts = {name: slice(*rows) for name, rows in zip(recordings, ends, strict=True)}
+    return replace(first, clip=replace(first.clip, poses=np.concatenate(poses)), parts=parts)
 
 
 def record(

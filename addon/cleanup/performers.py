@@ -7,6 +7,7 @@ import bpy
 import numpy as np
 from bpy.types import Collection, Object, Scene
 
+from ...core.arrays import Floats
 from ...core.body.skeleton import JOINT_NAMES, PELVIS
 from ...core.errors import InputError
 from ...core.geometry.rotations import rotate
@@ -19,8 +20,8 @@ from ..animation.editing import Edit
 from ..animation.keys import snapped
 from ..animation.posing import Goal, matrices_by_name, reach
 from ..characters.character import Character, character_of, read_figure
-from ..characters.character_keys import controls_in_use
-from ..takes.armatures import read_track
+from ..characters.character_keys import Control, controls_in_use
+from ..takes.armatures import read_person, tracked_frames
 from ..takes.lookup import FLOOR, PERSON, members, placement_of, properties, take_holding
 from ..takes.placement import Placement, frame_rate, units_per_metre
 from ..takes.storage import stored_take
@@ -41,29 +42,86 @@ class Performer:
     bones: dict[int, str]  # the bone that shows each joint
     character: Character | None = None  # unless it is a person of a take
 
-    def key(self, edit: Edit, figure: Figure, placement: Placement) -> list[str]:
-        """Move each bone as its joint moves from `self.figure` to `figure`. Returns notes for the user."""
-        was, frames = self.figure, snapped(placement.frame(figure.time))
-        controls = [(name, joint, joint == PELVIS) for joint, name in enumerate(JOINT_NAMES)]
-        parents = self.character.parents if self.character else {}
+    @property
+    def parents(self) -> dict[str, str]:
+        return self.character.parents if self.character else {}
+
+    def frames(self, placement: Placement) -> Floats:
+        return snapped(placement.frame(self.figure.time))
+
+    def controls(self, frames: Floats) -> list[Control]:
         if self.character:
-            controls = controls_in_use(self.character, frames)
-        matrices, goals = (
-            matrices_by_name(self.armature, [name for name, *_ in controls], frames, parents),
-            {},
-        )
+            return controls_in_use(self.character, frames)
+        return [(name, joint, joint == PELVIS) for joint, name in enumerate(JOINT_NAMES)]
+
+    def at(self, frames: Floats, placement: Placement) -> "Performer":
+        """As they now play at these frames."""
+        if self.character:
+            return replace(self, figure=read_figure(self.character, placement, frames))
+        return replace(self, figure=read_person(self.armature, placement, frames))
+
+    def key(
+        self,
+        edit: Edit,
+        figure: Figure,
+        placement: Placement,
+        others: dict[str, Goal] | None = None,
+        is_new: bool = False,
+    ) -> list[str]:
+        """Move each bone as its joint moves from `self.figure` to `figure`, and `others` to their goals.
+        If the figure's frames are new, all get keys. Returns notes for the user."""
+        was, frames, goals = self.figure, self.frames(placement), dict(others or {})
+        controls = self.controls(frames)
+        names = [*goals, *(name for name, *_ in controls)]
+        matrices = matrices_by_name(self.armature, names, frames, self.parents)
         for name, joint, is_placed in controls:
             now = matrices[name]
             turn = figure.turns[:, joint] @ was.turns[:, joint].swapaxes(1, 2)
             old, new = (placement.to_scene(each.joints[:, joint]) for each in (was, figure))
             head = new + rotate(turn, now[:, :3, 3] - old)
             goals[name] = Goal(turn @ rotations_of(now), head if is_placed else None)
-        support = [name for name, joint, _ in controls if joint in SUPPORT]
-        # A root jump ends one of the figure's spans, but its keys blend across it.
-        ends = np.diff(figure.time, append=np.inf) > GAP_STEPS * figure.step_s
-        notes = reach(edit, goals, frames, ends, support, placement.units_per_m, parents, matrices=matrices)
+        notes = self._reach(edit, goals, controls, matrices, placement, is_new)
         edit_contacts(edit, frames, figure.contacts)
         return notes
+
+    def move(self, edit: Edit, move: Floats, placement: Placement, others: dict[str, Goal]) -> list[str]:
+        """As `key`, for one rigid move [4, 4] of the whole body in the scene."""
+        frames, goals = self.frames(placement), dict(others)
+        controls = self.controls(frames)
+        if not (self.character and self.character.shown_by):  # some of Rigify's limbs turn with its root
+            # The rest goes along, though legs that a constraint keeps from that must be noticed.
+            is_held = any(bone.constraints for bone in edit.obj.pose.bones)
+            controls = [each for each in controls if each[2] or (is_held and each[1] in SUPPORT)]
+        names = [*goals, *(name for name, *_ in controls)]
+        matrices = matrices_by_name(self.armature, names, frames, self.parents)
+        for name, _, is_placed in controls:
+            moved = move @ matrices[name]
+            goals[name] = Goal(rotations_of(moved), moved[:, :3, 3] if is_placed else None)
+        return self._reach(edit, goals, controls, matrices, placement)
+
+    def _reach(
+        self,
+        edit: Edit,
+        goals: dict[str, Goal],
+        controls: list[Control],
+        matrices: dict[str, Floats],
+        placement: Placement,
+        is_new: bool = False,
+    ) -> list[str]:
+        support, frames = [name for name, joint, _ in controls if joint in SUPPORT], self.frames(placement)
+        # A root jump ends one of the figure's spans, but its keys blend across it.
+        ends = np.diff(self.figure.time, append=np.inf) > GAP_STEPS * self.figure.step_s
+        return reach(
+            edit,
+            goals,
+            frames,
+            ends,
+            support,
+            placement.units_per_m,
+            self.parents,
+            np.full(len(frames), is_new),
+            matrices,
+        )
 
 
 @dataclass(frozen=True)
@@ -96,7 +154,7 @@ def read_performance(scene: Scene, subject: Subject, known: Sequence[Track] = ()
                 raise InputError(subject.name, "has no motion", "Choose another person")
         else:
             character = character_of(subject)
-            placement = replace(placement, units_per_m=_units_per_metre(scene, character))
+            placement = replace(placement, units_per_m=units_of(scene, character))
             performers = [
                 Performer(subject, read_figure(character, placement), character.joint_bones, character)
             ]
@@ -116,12 +174,16 @@ def _present(scene: Scene, obj: Object | None) -> Object | None:
 
 
 def _people(people: list[tuple[Object, Track | None]], placement: Placement) -> list[Performer]:
-    tracks = ((armature, known or read_track(armature, placement)) for armature, known in people)
-    bones = dict(enumerate(JOINT_NAMES))
-    return [Performer(armature, Figure.of_track(track), bones) for armature, track in tracks if track]
+    performers, bones = [], dict(enumerate(JOINT_NAMES))
+    for armature, known in people:
+        if known:
+            performers.append(Performer(armature, Figure.of_track(known), bones))
+        elif len(frames := tracked_frames(armature)):
+            performers.append(Performer(armature, read_person(armature, placement, frames), bones))
+    return performers
 
 
-def _units_per_metre(scene: Scene, character: Character) -> float:
+def units_of(scene: Scene, character: Character) -> float:
     """The scene's, unless it gives the character legs that nobody has, as with a BVH file in centimetres."""
     leg = leg_length(character.humanoid.joints) * character.armature.matrix_world.median_scale
     shortest, usual, longest = LEGS_M

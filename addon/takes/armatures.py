@@ -14,7 +14,7 @@ import numpy as np
 from bpy.types import Collection, Object
 
 from ...core.arrays import Bools, Floats, norm
-from ...core.body.kinematics import poses_from_turns
+from ...core.body.kinematics import posed_points, poses_from_turns
 from ...core.body.skeleton import CONTACT_NAMES, JOINT_NAMES, JOINTS, PARENTS, POINT_PARENTS, sole_level
 from ...core.errors import InputError
 from ...core.geometry.rotations import (
@@ -25,7 +25,7 @@ from ...core.geometry.rotations import (
     rotvec_from_matrix,
     transform,
 )
-from ...core.quality.figure import Figure
+from ...core.quality.figure import Figure, Soles
 from ...core.take import GAP_STEPS, Track
 from ..animation.keys import CONSTANT, LINEAR, SAME_FRAME, new_action, snapped, write_keys
 from ..animation.layers import Layer, is_correction, layers_of
@@ -193,27 +193,33 @@ def _add_factor(armature: Any, name: str) -> None:
 
 def read_track(armature: Any, placement: Placement) -> Track | None:
     """The person as they are now animated, in the capture's world; None if they are never tracked."""
+    if not len(frames := tracked_frames(armature)):
+        return None
+    rest_points, turns, pelvis = _read_poses(armature, placement, frames)
+    person, contacts = properties(armature).index, read_contacts(armature, frames)
+    return Track(person, rest_points, placement.time(frames), poses_from_turns(turns), pelvis, contacts)
+
+
+def read_person(armature: Any, placement: Placement, frames: Floats) -> Figure:
+    """As `read_track`, as a figure at these frames."""
+    rest_points, turns, pelvis = _read_poses(armature, placement, frames)
+    joints, soles = posed_points(rest_points, turns, pelvis)[:, :JOINTS], Soles.of_body(rest_points)
+    person, contacts = properties(armature).index, read_contacts(armature, frames)
+    return Figure(person, placement.time(frames), joints, turns, soles, contacts)
+
+
+def _read_poses(armature: Any, placement: Placement, frames: Floats) -> tuple[Floats, Floats, Floats]:
+    """Rest points, global rotations and the pelvis's path."""
     if armature.mode == "EDIT":
         armature.update_from_editmode()
-    rest = rest_matrices(armature)
-    frames = tracked_frames(armature)
-    if not len(frames):
-        return None
-    matrices = bone_matrices(armature, JOINT_NAMES, frames)
+    rest, matrices = rest_matrices(armature), bone_matrices(armature, JOINT_NAMES, frames)
     turns = matrix_from_axes(matrices[..., :3, 0], matrices[..., :3, 1])
     turns = turns @ (rest[:, :3, :3].swapaxes(-1, -2) @ R_ARMATURE_BODY)
     # The joints are where the bones now are, and the markers ride on them.
     points = np.array(json.loads(properties(armature).rest_points))
     joints = (rest[:, :3, 3] - rest[0, :3, 3]) @ R_ARMATURE_BODY / placement.units_per_m
     points += (joints - points[:JOINTS])[[*range(JOINTS), *POINT_PARENTS[JOINTS:]]]
-    return Track(
-        person=properties(armature).index,
-        rest_points=points * np.median(norm(matrices[:, 0, :3, 1])),
-        time=placement.time(frames),
-        pose_rotvecs=poses_from_turns(turns),
-        pelvis=placement.to_world(matrices[:, 0, :3, 3]),
-        contacts=read_contacts(armature, frames),
-    )
+    return points * np.median(norm(matrices[:, 0, :3, 1])), turns, placement.to_world(matrices[:, 0, :3, 3])
 
 
 def tracked_frames(armature: Any) -> Floats:

@@ -4,9 +4,9 @@ import numpy as np
 
 from ...core.arrays import Bools, Floats
 from ...core.body.skeleton import JOINT_NAMES, LEGS, PELVIS
-from ...core.take import Track
+from ...core.take import GAP_STEPS, Track
 from ..animation.editing import Edit
-from ..animation.keys import SAME_FRAME, read_keys, snapped
+from ..animation.keys import SAME_FRAME, is_baked, read_keys, snapped
 from ..animation.posing import Goal, reach
 from .armatures import (
     CONTACT_PROPERTIES,
@@ -50,6 +50,24 @@ def edit_track(edit: Edit, before: Track, after: Track, placement: Placement) ->
         edit.own(layer)
         layer.holder.action.frame_range = every.min(), every.max()
     return notes
+
+
+def keep_only(edit: Edit, old: Floats, frames: Floats) -> None:
+    """Cut any armature's motion, which was sampled at `old`, to `frames`. The user's sparse keys stay."""
+    step = (frames[-1] - frames[0]) / (len(frames) - 1)
+    sides = [(-np.inf, frames[0]), (frames[-1], np.inf)]
+    if frames[0] - old[0] < old[-1] - frames[-1]:  # the longer first, so that fewer keys are copied twice
+        sides.reverse()
+    for layer in (layer for layer in edit.layers if layer.replaces):
+        paths = {c.data_path for c in layer.curves if c.data_path.startswith("pose") and is_baked(c)}
+        if paths or TRACKED_PATH in layer.paths:
+            for after, before in sides:
+                edit.cut(layer, [*paths, *POSE_PATHS], after, before)
+    ends = np.diff(old, append=np.inf) > GAP_STEPS * step
+    _edit_tracked(edit, (old, ends), (frames, frames == frames[-1]), step)
+    for layer in edit.layers:
+        if not layer.track and TRACKED_PATH in {curve.data_path for curve in layer.curves}:
+            layer.holder.action.use_frame_range, layer.holder.action.frame_range = True, frames[[0, -1]]
 
 
 def _pose(edit: Edit, track: Track, frames: Floats, new: Bools, placement: Placement) -> list[str]:

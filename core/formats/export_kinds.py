@@ -14,6 +14,8 @@ EXPORT_SUFFIXES = {
     "AMASS": (".npz",),
     "BLEND": (".blend",),
 }
+# Animations in these open as motion too, through Blender's importers.
+ANIMATION_SUFFIXES = (".fbx", ".glb", ".gltf")
 ENGINES = ("unity", "unreal")
 MIN_FPS, MAX_FPS = 1, 1000
 

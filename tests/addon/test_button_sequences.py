@@ -10,8 +10,9 @@ import pytest
 
 from lamp_mocap.addon.cleanup.performers import read_performance
 from lamp_mocap.addon.scene import build_take
-from lamp_mocap.addon.takes.armatures import read_track
+from lamp_mocap.addon.takes.armatures import read_track, tracked_frames
 from lamp_mocap.addon.takes.lookup import PERSON, active_take, members, placement_of, properties
+from lamp_mocap.core.arrays import norm
 from lamp_mocap.core.body.skeleton import JOINT_NAMES
 from lamp_mocap.core.quality import repair
 from lamp_mocap.core.quality.cleanup import Scope, clean_figure
@@ -32,7 +33,7 @@ FREE = [
     if name not in ("right_elbow", "right_wrist", "left_hand", "right_hand")
 ]
 # What may rightly be refused. The additions here never hold a leg, so nothing else may.
-REFUSALS = "no frame left|both sides|two places|has no gap|from this frame on"
+REFUSALS = "no frame left|both sides|two places|has no gap|from this frame on|no baked keys"
 
 
 def decorate(armature, rng):
@@ -136,6 +137,21 @@ def press_retarget(rng):
     return ["Hero"], {}
 
 
+def press_clip_tool(rng):
+    (chosen,) = some(rng, [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"])
+    select(chosen)
+    bones = list(read_performance(bpy.context.scene, chosen).performers[0].bones.values())
+    frames = tracked_frames(chosen)[::3]
+    before = work.shown_heads(chosen, bones, frames)[:, FREE]
+    (ops.reduce_keys if (is_reduced := rng.integers(2)) else ops.start_at_origin)()
+    after = work.shown_heads(chosen, bones, frames)[:, FREE]
+    if is_reduced:
+        assert norm(after - before).max() < 2.1e-3
+    else:  # one rigid move
+        assert abs(norm(after - after[0, 0]) - norm(before - before[0, 0])).max() < 2e-3
+    return [chosen.name], {}
+
+
 def press_one_that_moves_nothing(rng):
     select(*some(rng, people()))
     [ops.check, ops.key_contacts, ops.diagnose][rng.integers(3)]()
@@ -181,6 +197,7 @@ def test_a_button_changes_only_what_it_names(seed, scene, tmp_path):
         decorate(armature, rng)
 
     buttons = [press_repair] * 6 + [press_clean_up] * 3 + [press_delete_person, press_retarget]
+    buttons += [press_clip_tool] * 2
     for button in some(rng, [*buttons, press_one_that_moves_nothing, match_frame_rate], 7):
         scene = bpy.context.scene
         scene.frame_set(int(rng.integers(8, 50)))

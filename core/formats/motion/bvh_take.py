@@ -46,7 +46,7 @@ def read_bvh(source: Source) -> Take:
             f"The motion starts at frame {start + 1}: the reference pose before it was left out."
         )
     rest, turns, pelvis = fit_rigid_skeleton(joints * scale, turns)
-    track = Track(0, _with_sloping_feet(rest), np.arange(len(turns)) / rate, poses_from_turns(turns), pelvis)
+    track = Track(0, with_sloping_feet(rest), np.arange(len(turns)) / rate, poses_from_turns(turns), pelvis)
     return source.take([track], up)
 
 
@@ -90,7 +90,7 @@ def _frames_of_reference_pose(turns: Floats, rate: float) -> int:
     return int(np.argmin(np.append((angles > max(LEAP_RAD_S / rate, LEAP_RAD)).sum(1) >= 2, True)))
 
 
-def _with_sloping_feet(rest: Floats) -> Floats:
+def with_sloping_feet(rest: Floats) -> Floats:
     """Soles are placed from how far the ball is under the ankle, and some rigs have the two level."""
     joints = rest[:JOINTS].copy()
     for _, _, ankle, ball in LEGS:
