@@ -10,6 +10,7 @@ from bpy.types import Context, Event, Object
 
 from ..addon.characters.clip_list import clip_armature
 from ..addon.cleanup.flag_list import active_subject
+from ..addon.preferences import preference
 from ..addon.settings import user_path
 from ..addon.takes.lookup import PERSON, members
 from ..addon.takes.placement import frame_rate
@@ -101,6 +102,8 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
             raise InputError(copy, "cannot be written", "Free some space in the temporary folder") from error
         armatures = [clip_armature(context)] if self.clips else exported(context)
         options = [f"--armature={armature.name}" for armature in armatures if armature]
+        if self.output.suffix.lower() == ".npz" and (body := preference("body_file")):
+            options.append(f"--body={user_path(body)}")
         options += ["--clips"] * self.clips + ["--no-mesh"] * (not self.mesh)
         options += [f"--fps={self.fps:.7g}"] * bool(self.fps) + ["--engine=unreal"] * (
             self.format == "UNREAL"

@@ -213,10 +213,12 @@ def test_the_command_writes_named_loops_without_the_mesh(cli, tmp_path):
 
 def test_the_command_cuts_a_range_and_starts_it_at_the_origin(cli, walk, tmp_path):
     write_result(walk, result := tmp_path / "walk.npz")
-    for name in ("a.bvh", "a.npz"):
+    for name, slack in (("a.bvh", 1e-3), ("a.npz", 0.05)):  # SMPL's pelvis is not quite ours
         assert cli("export", result, "-o", tmp_path / name, "--start", 2, "--end", 4, "--origin")[0] == 0
         pelvis = read_motion(tmp_path / name).tracks[0].pelvis
-        assert len(pelvis) == 61 and norm(pelvis[0, :2]) < 1e-3 and abs(pelvis[-1, 0]) < 1e-3 < -pelvis[-1, 1]
+        assert (
+            len(pelvis) == 61 and norm(pelvis[0, :2]) < slack and abs(pelvis[-1, 0]) < slack < -pelvis[-1, 1]
+        )
     refusals = {
         "--start 9": "runs from 0.00 to 6.07 s",
         "--end 0.3 --loop": "no cycle",
