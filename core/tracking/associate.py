@@ -20,8 +20,8 @@ from .rays import Rays
 
 # Between two images, one person's pose may change this much, plus so much a second; and so may their place.
 POSE_STEP_M, POSE_STEP_M_S, SHIFT_M, SHIFT_M_S = 0.12, 0.45, 0.3, 2.0
-# A step may be this many times those beside it, if they are under the most that a sprint or a flip gives.
-HASTE, MAX_PACE = 2.5, 2.2
+# A step's allowance grows with the differences beside it, from a walker's to the most that a flip gives.
+HASTE, WALKING_PACE, MAX_PACE = 2.5, 0.65, 2.2
 CLEAR_MARGIN = 0.65  # a link is beyond doubt if it costs less than this share of any rival's
 MAX_SKIP_S = 0.5  # one camera may lose a person for this long
 CHAIN_S = 1.0  # chains are cut this short, so that other cameras can overrule a wrong link
@@ -89,7 +89,7 @@ class _Bodies:
 
     def allowance(self, i: Ints, j: Ints) -> Floats:
         """Over 1 for someone who moves fast just before and just after, as in a sprint or a flip."""
-        return np.fmax(1, HASTE * np.fmin(self.pace[0, i], self.pace[1, j]))
+        return np.fmax(1, 1 + HASTE * (np.fmin(self.pace[0, i], self.pace[1, j]) - WALKING_PACE))
 
     def difference(self, i: Ints, j: Ints) -> Floats:
         """The change of pose and of place, each as a share of the most at an ordinary pace."""

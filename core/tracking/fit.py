@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 from ..arrays import Floats, Ints, norm, spans_between, unit
 from ..body.kinematics import posed_points
 from ..body.skeleton import BUILD_NAMES, KEYPOINTS, rest_from_build
+from ..geometry.rays import cauchy_weight
 from ..geometry.rotations import matrix_from_axes
 from ..geometry.timing import nearest_sample
 from ..progress import Progress, silent
@@ -23,6 +24,7 @@ from .threads import side_by_side
 
 MAX_GAP_FRAMES = 15  # a person who is unseen for longer has a gap; a shorter blink is filled
 SPLIT_FRAMES = 60  # windows do not reach across a longer gap
+GRAZING_RAD = 0.08  # a line of sight this level meets the floor too far off to give a range
 # Frames near a window's edge have context on one side only.
 _TAPER = np.sin(np.pi * (np.arange(WINDOW_FRAMES) + 0.5) / WINDOW_FRAMES).astype(np.float32) ** 2 + 1e-3
 _AVERAGED = ("turns", "pelvis", "contacts", "pelvis_error_m", "keypoint_error_m")
@@ -160,6 +162,10 @@ def _solve(network: Network, window: Window) -> Motion:
     if np.percentile(rays.ranges(), 75) > 0.7 * MAX_RANGE_M:
         places = earlier.pelvis[rays.frame - window.start] if earlier else rough_places(rays)
         rays, zoom = brought_near(rays, places, scale)
+        if window.floor_height is not None:
+            # From well above, the floor gives the range however far away the camera is.
+            slope = np.median(unit(window.rays.origins - places)[:, 2])
+            zoom = 1 + (zoom - 1) * float(cauchy_weight(slope**2, GRAZING_RAD))
     frame = _Frame(rays.origins.mean(0), scale, zoom)
     cameras, slot = np.unique(rays.camera, return_inverse=True)
     at = (0, rays.frame - window.start, slot)
