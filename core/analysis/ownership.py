@@ -35,28 +35,6 @@ def with_unowned_assigned(take: Take) -> Take:
     )
 
 
-def with_single_views_assigned(take: Take, count: int) -> Take:
-    """The same for about `count` detections a camera, of those that no other camera backs.
-
-    A camera that is far enough off gets tracks of its own, which agree with it.
-    """
-    views = range(len(take.views))
-    backed = [np.zeros(len(view.detections) + 1, bool) for view in take.views]
-    for track in take.tracks:
-        rows = np.column_stack([detections_of(take, view, track, track.time) for view in views])
-        for view, shared in enumerate(rows[(rows >= 0).sum(1) >= 2].T):
-            backed[view][shared] = True  # the spare last entry takes the -1s
-    single_view = (spread(np.flatnonzero(~flags[:-1]), count) for flags in backed)
-    return replace(
-        take, owners=tuple(_assign_to_nearest(take, view, rows) for view, rows in enumerate(single_view))
-    )
-
-
-def spread(rows: Ints, count: int) -> Ints:
-    """From `count` to twice as many of the rows, evenly spaced; all of them if there are fewer."""
-    return rows[:: max(1, len(rows) // count)]
-
-
 def _assign_to_nearest(take: Take, view: int, unowned: Ints) -> Ints:
     owners = owners_of(take, view).copy()
     detections = take.views[view].detections[unowned]

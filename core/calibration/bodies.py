@@ -10,6 +10,7 @@ from ..body.skeleton import COCO, DEFAULT_REST, KEYPOINT_POINTS, LIMB_KEYPOINTS,
 from ..capture import View
 from ..geometry.rotations import transform
 from ..geometry.timing import nearest_sample
+from ..take import Track
 from ..tracking.associate import associate
 from ..tracking.association.graphs import groups
 from ..tracking.fit import Build, Window, average, cut, solve_windows, tracked_frames, window_starts
@@ -24,6 +25,7 @@ MIN_FRAMES = 12
 # A detection may be of a body if the mean miss of its pose, plus this share of that of its place, is less.
 MAX_UNLIKENESS_M, SHIFT_COST = 0.35, 0.25
 MIN_SHARED_KEYPOINTS = 5
+TRACK_ERROR_M = 0.03
 _EAR = POINT_NAMES.index("left_ear")
 
 
@@ -37,6 +39,13 @@ class Body:
     error_m: Floats  # [T, 17] that the network expects of each keypoint, with the hips aligned
     rest_points: Floats  # [35, 3]
     rows: tuple[Ints, ...]  # for each view, this person's detections
+
+    @staticmethod
+    def of(track: Track) -> "Body":
+        """A finished track, with no detections yet."""
+        contacts = np.zeros((len(track), 4)) if track.contacts is None else track.contacts
+        error_m = np.full((len(track), COCO), TRACK_ERROR_M)
+        return Body(track.time, track.points, contacts, error_m, track.rest_points, ())
 
     @property
     def keypoints(self) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Floats
 from ..capture import Camera, Capture, View
 from .glimpses import Glimpses, glimpse, instants_of
-from .stereo import Meetings, meet_all
+from .stereo import Meetings, meet_all, miss_of
 from .strides import SCALES, Strides, sample_strides, strides_of
 from .worlds import UP, moved
 
@@ -34,6 +34,12 @@ class Evidence:
     @cached_property
     def meetings(self) -> list[Meetings]:
         return meet_all(self.glimpses)
+
+    @cached_property
+    def misses(self) -> dict[int, float]:
+        """`miss_of` each camera that can be judged."""
+        misses = {k: miss_of(k, own, self.meetings) for k, own in enumerate(self.glimpses)}
+        return {k: miss for k, miss in misses.items() if miss is not None}
 
     @cached_property
     def steps(self) -> list[tuple[Glimpses, Glimpses]]:

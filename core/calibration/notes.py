@@ -10,13 +10,14 @@ from .bundle.adjust import Adjustment
 from .glimpses import USUAL_HEIGHT_M
 from .lenses import USUAL_FOCAL_SIGMA, focal_mm
 from .pairing import Joined
-from .single import Levelled, Tilt
+from .single import Levelled
 from .stated import Stated
+from .tilts import Tilt
 
 # People who range this far toward a camera and away show what a wrong lens does.
 DEEP_M = 1.0
 # A lens that is known less well than this is little more than assumed.
-SURE_FOCAL = 0.12
+SURE_FOCAL = 0.08
 # The adjustment takes the fitted bodies for independent evidence. True errors are this many times its own.
 OPTIMISM = 2.0
 # A lag is in doubt if another has this share of its evidence.
@@ -39,16 +40,16 @@ def other_performance(camera: Camera) -> str:
     return f"{camera.name} is left out: nobody in it moves as in the others. Is it another take?"
 
 
-def one_camera(camera: Camera, focal_sigma: float, levelled: Levelled) -> list[str]:
-    adjustment, doubts = levelled.adjustment, []
+def one_camera(camera: Camera, levelled: Levelled) -> list[str]:
+    adjustment, focal_sigma, doubts = levelled.adjustment, levelled.focal_sigma, []
     sigma_deg = max(1, np.degrees(np.hypot(levelled.tilt.pitch_sigma, levelled.tilt.roll_sigma)))
     if not adjustment.has_floor:
         doubts.append("No foot is seen on the ground, so the floor and the legs are guesses.")
     depths = norm(adjustment.keypoints.mean(1))  # the camera was at the origin
     if focal_sigma > SURE_FOCAL and np.ptp(np.percentile(depths, [5, 95])) > DEEP_M:
         doubts.append(
-            f"Moves toward the camera and away may be {focal_sigma:.0%} too long or too short, as its lens is "
-            "not known. A second camera would settle that."
+            f"Moves toward the camera and away may be {focal_sigma:.0%} too long or too short, as its "
+            "lens is not known better. A second camera would settle that."
         )
     tilt = f"its tilt is known to about {sigma_deg:.0f}°"
     return [

@@ -43,7 +43,7 @@ def undo_mistakes(evidence: Evidence) -> Evidence:
 
 
 def _corrections(cameras: Sequence[Camera]) -> Iterator[tuple[str, list[Camera]]]:
-    """Notes, and the cameras that they describe. In a large rig, `check_each_camera` finds a single one."""
+    """Notes, and the cameras that they describe. In a large rig, `undo_single_mistakes` finds one."""
     if paths := {id(camera.trajectory): camera.trajectory for camera in cameras if camera.trajectory}:
         paths = {key: Trajectory.from_poses(p.time, invert(p.at(p.time))) for key, p in paths.items()}
         note = "The trajectory was inverted (world to rig, not rig to world), and has been corrected."
@@ -65,29 +65,38 @@ def _undone(cameras: Sequence[Camera], index: int | None) -> Iterator[tuple[str,
         )
 
 
-def check_each_camera(evidence: Evidence) -> Evidence:
-    """Correct a camera that disagrees with the others, or else leave its detections out."""
+def undo_single_mistakes(evidence: Evidence) -> Evidence:
+    """Find a mistake in one camera's pose without which it agrees with the others."""
     for _ in evidence.cameras:
-        misses = {k: miss_of(k, own, evidence.meetings) for k, own in enumerate(evidence.glimpses)}
-        judged = {k: miss for k, miss in misses.items() if miss is not None}
-        off = sorted((k for k in judged if judged[k] > BAD_MISS), key=lambda k: -judged[k])
-        if mended := next(filter(None, (_mend(evidence, k) for k in off)), None):
-            evidence = mended
-            continue
+        if not (mended := next(filter(None, (_mend(evidence, k) for k in _off(evidence.misses))), None)):
+            break
+        evidence = mended
+    return evidence
+
+
+def leave_out_misfits(evidence: Evidence) -> Evidence:
+    """Without the detections of cameras that still disagree with the others."""
+    for _ in evidence.cameras:
+        misses = evidence.misses
         usual = min(
-            (miss for miss in judged.values() if miss <= BAD_MISS),
-            default=0.0 if len(judged) == 1 else np.inf,
+            (miss for miss in misses.values() if miss <= BAD_MISS),
+            default=0.0 if len(misses) == 1 else np.inf,
         )
-        if not (bad := [k for k in off if BAD_RATIO * usual < judged[k] < np.inf]):
+        if not (bad := [k for k in _off(misses) if BAD_RATIO * usual < misses[k] < np.inf]):
             break
         views = list(evidence.capture.views)
         views[bad[0]] = View(camera := evidence.cameras[bad[0]])
         note = (
-            f"Camera {camera.name!r} is left out: it sees people {judged[bad[0]] * USUAL_HEIGHT_M:.2f} m "
+            f"Camera {camera.name!r} is left out: it sees people {misses[bad[0]] * USUAL_HEIGHT_M:.2f} m "
             "from where the others place them. Was it moved after calibration, or is its video another's?"
         )
         evidence = evidence.changed(note, views)
-    return _doubt(evidence, [evidence.cameras[k] for k in off if judged[k] > BAD_MISS])
+    return _doubt(evidence, [evidence.cameras[k] for k in _off(evidence.misses)])
+
+
+def _off(misses: dict[int, float]) -> list[int]:
+    """The cameras that are far off, worst first."""
+    return sorted((k for k in misses if misses[k] > BAD_MISS), key=lambda k: -misses[k])
 
 
 def _mend(evidence: Evidence, index: int) -> Evidence | None:

@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
-from ..capture import View
+from ..capture import Camera, View
+from ..geometry.lens import Lens
 from ..tracking.network.contract import RATE_HZ
 from .bodies import Body, fit_bodies, seen_by_all
 from .bundle.adjust import ANY_TILT, Adjustment, Freedom, adjust
+from .lines import Room
 from .pairing import Joined, Signal, join_cameras
 from .worlds import moved_views, retimed
 
@@ -17,6 +19,7 @@ from .worlds import moved_views, retimed
 UNPOSED = Freedom(turn=0.5, position_m=5.0)
 CLOCK_SIGMA_S, DRIFT_SIGMA, PATH_SCALE_SIGMA = 0.1, 3e-4, 0.15
 DISTORTION_SIGMA, CENTER_SIGMA = 0.04, 0.008  # the second is a share of the long side
+AIM_SIGMA = np.radians(0.4)  # how well the people tie one camera's turn to the others'
 WINDOWS = 12
 
 
@@ -45,16 +48,27 @@ def join_views(views: Sequence[View], may_shift: bool) -> tuple[dict[int, Joined
     return joined, placed, [seen_by_all(body, placed) for body in everyone]
 
 
-def freedom_of(view: View, focal_sigma: float, is_posed: bool, keeps_clock: bool) -> Freedom:
-    """For a camera whose lens is still the one that was expected. A `focal_sigma` of zero holds all of it."""
+def freedom_of(view: View, lens: Lens, focal_sigma: float, is_posed: bool, keeps_clock: bool) -> Freedom:
+    """`lens` is the expected one. A `focal_sigma` of zero holds all of it."""
     camera = view.camera
-    free = replace(Freedom() if is_posed else UNPOSED, expected=camera)
+    free = replace(Freedom() if is_posed else UNPOSED, expected=lens)
     if camera.trajectory and not is_posed:
         free = replace(free, path_scale=PATH_SCALE_SIGMA)
     if focal_sigma:
         center_px = CENTER_SIGMA * max(camera.lens.size)
         free = replace(free, focal=focal_sigma, distortion=DISTORTION_SIGMA, center_px=center_px)
     return free if keeps_clock else replace(free, clock_s=CLOCK_SIGMA_S, drift=DRIFT_SIGMA)
+
+
+def tilt_of_rooms(rooms: Sequence[tuple[Camera, Room]]) -> tuple[Floats, Floats]:
+    """The slope of the vertical from Z that the cameras' pictures agree on, and its standard deviations."""
+    information, total = np.diag(ANY_TILT[1] ** -2), np.zeros(2)
+    for camera, room in rooms:
+        turn = camera.T_rig_cam[:3, :3]
+        up, axes = turn @ room.tilt.up_cam, (turn @ room.tilt.T_world_cam[:3, :3].T)[:2, :2]
+        own = axes / np.hypot([room.tilt.roll_sigma, room.tilt.pitch_sigma], AIM_SIGMA) ** 2 @ axes.T
+        information, total = information + own, total + own @ up[:2] / up[2]
+    return np.linalg.solve(information, total), np.sqrt(np.linalg.inv(information).diagonal())
 
 
 def adjust_roughly(views: Sequence[View], bodies: Sequence[Body], freedoms: Sequence[Freedom]) -> Solved:

@@ -1,96 +1,113 @@
-"""The tilt and height of one fixed camera, from how the people in it stand and where they put their feet."""
+"""The tilt, height and lens of one fixed camera: from how its people stand and walk, and from its room."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats, cross, norm, unit
-from ..body.skeleton import HIP_KEYPOINTS, SHOULDER_KEYPOINTS, TRUNK_KEYPOINTS
+from ..arrays import Floats
 from ..capture import View
-from ..geometry.rotations import matrix_from_axes, rigid
-from .bodies import fit_bodies
+from ..geometry.lens import Lens
+from .bodies import Body, fit_bodies
 from .bundle.adjust import Adjustment, Freedom, adjust
+from .gait import measure_stretch
+from .lenses import with_focal
+from .lines import Room, fit_room
+from .tilts import ROLL_SIGMA, Tilt, usual_tilt
 from .worlds import moved_views
 
-# A camera that was put down by hand looks a little downward, and is nearly level from side to side.
-USUAL_PITCH, PITCH_SIGMA, ROLL_SIGMA = np.radians([-6, 25, 3])
 MAX_PITCH = np.radians(80)
 # The network stands people upright in whatever world it is given, so an adjustment corrects this share of
 # an error in pitch, or as little as the second. The secant method finds the share.
 USUAL_RESPONSE, MIN_RESPONSE = 0.6, 0.3
-SETTLED = np.radians(0.3)
+# Fitted bodies are flatter than real ones, which passes for more perspective: given the true lens of simulated
+# footage, an adjustment shortens it by this share. True errors are the second times those that it expects.
+FOCAL_BIAS, FOCAL_OPTIMISM = 0.06, 1.4
+SETTLED, SETTLED_ZOOM = np.radians(0.3), 0.015
 WINDOWS = 6
-# In trunk lengths. Nobody who lies or crawls goes this far sideways.
-SIDEWAYS_TRAVEL = 3.0
-
-
-@dataclass(frozen=True)
-class Tilt:
-    """How a camera is tilted, and the standard deviations of that."""
-
-    pitch: float = USUAL_PITCH  # of its axis over the horizon
-    roll: float = 0.0  # of the vertical in its picture, toward the right
-    pitch_sigma: float = PITCH_SIGMA
-    roll_sigma: float = ROLL_SIGMA
-
-    @staticmethod
-    def of(up_cam: Floats) -> "Tilt":
-        return Tilt(float(np.arcsin(up_cam[2])), float(np.arctan2(up_cam[0], -up_cam[1])))
-
-    @property
-    def up_cam(self) -> Floats:
-        across = np.cos(self.pitch)
-        return np.array([across * np.sin(self.roll), -across * np.cos(self.roll), np.sin(self.pitch)])
-
-    @property
-    def T_world_cam(self) -> Floats:
-        """At the origin, heading along +Y."""
-        right = unit(cross(np.eye(3)[2], self.up_cam))
-        return rigid(matrix_from_axes(right, cross(self.up_cam, right)).T, np.zeros(3))
+FIRST_ROUNDS = 2  # which give the rough tilt that the picture's edges are sorted by
+ROUGH_PITCH, ROUGH_ROLL = np.radians([6, 3])  # standard deviations of that
 
 
 @dataclass(frozen=True)
 class Levelled:
     view: View  # over the origin of a world whose floor is at zero, at the scale of the fitted bodies
     tilt: Tilt
+    focal_sigma: float
     adjustment: Adjustment
+    room: Room | None = None
 
 
-def level_camera(view: View, expected: Tilt, rounds: int = 5) -> Levelled | None:
-    """Fit bodies and adjust the floor to them, by turns, until the tilt stays. None if no body fits."""
-    tilt, last, response = expected, None, USUAL_RESPONSE
+def level_camera(view: View, focal_sigma: float, edges: Floats, rounds: int) -> Levelled | None:
+    """Fit bodies and adjust the camera to them, by turns, until it stays. None if no body fits.
+
+    The view's focal length is the expected one, give or take `focal_sigma`. `edges` are from `find_edges`.
+    """
+    lens, usual = view.camera.lens, usual_tilt(view)
+    found, tilt = None, usual
+    for count in (FIRST_ROUNDS, rounds - FIRST_ROUNDS) if len(edges) else (rounds,):
+        if not (better := _level(view, tilt, usual, lens, focal_sigma, count)):
+            break
+        found, view, tilt = better, better.view, better.tilt
+        rough = replace(tilt, pitch_sigma=ROUGH_PITCH, roll_sigma=ROUGH_ROLL)
+        if room := fit_room(edges, lens, focal_sigma, rough):
+            view = View(replace(view.camera, lens=room.lens), view.detections)
+            last = _level(
+                view, room.tilt, room.tilt, room.lens, room.focal_sigma, min(rounds - 1, FIRST_ROUNDS)
+            )
+            return replace(last, room=room) if last else found
+    return found
+
+
+def _level(
+    view: View, tilt: Tilt, expected: Tilt, expected_lens: Lens, focal_sigma: float, rounds: int
+) -> Levelled | None:
+    """From `tilt` and the view's lens."""
+    lens, last, response, levelled = view.camera.lens, None, USUAL_RESPONSE, None
     for _ in range(rounds):
         T_world_cam = tilt.T_world_cam
-        posed = View(replace(view.camera, T_rig_cam=T_world_cam), view.detections)
+        posed = View(replace(view.camera, lens=lens, T_rig_cam=T_world_cam), view.detections)
         if not (bodies := fit_bodies([posed], WINDOWS)):
-            return None
+            break
         up = T_world_cam[:3, :3] @ expected.up_cam
-        prior = up[:2] / max(up[2], 0.3), np.array([expected.roll_sigma, expected.pitch_sigma])
-        adjustment = adjust([posed], bodies, [Freedom()], prior, max_poses=100, max_steps=3)
+        # A camera that is plainly askew was not meant to be level.
+        askew = (tilt.roll - expected.roll) * (expected.roll_sigma >= ROLL_SIGMA)
+        prior = (
+            up[:2] / max(up[2], 0.3),
+            np.array([np.hypot(expected.roll_sigma, askew), expected.pitch_sigma]),
+        )
+        freedom = _by_gait(posed, bodies, expected_lens, focal_sigma)
+        adjustment = adjust([posed], bodies, [freedom], prior, max_poses=100, max_steps=3)
         found = Tilt.of(adjustment.floor.up @ T_world_cam[:3, :3])
         step = found.pitch - tilt.pitch
-        if abs(step) < SETTLED and abs(found.roll - tilt.roll) < 2 * SETTLED:
+        at, estimate = adjustment.bundle.at, adjustment.estimate
+        own_sigma, zoom = float(estimate.sigma[at.lens[0, 0]]), estimate.x[at.lens[0, 0]]
+        if focal_sigma:
+            zoom += FOCAL_BIAS * (1 - (own_sigma / freedom.focal) ** 2)
+        roll_sigma, pitch_sigma = estimate.sigma[at.tilt].tolist()
+        levelled = Levelled(
+            moved_views(adjustment.views, adjustment.floor.T_level_world)[0],
+            replace(
+                found, pitch_sigma=min(pitch_sigma / response, expected.pitch_sigma), roll_sigma=roll_sigma
+            ),
+            min(FOCAL_OPTIMISM * own_sigma, freedom.focal),
+            adjustment,
+        )
+        if max(abs(step), abs(found.roll - tilt.roll) / 2) < SETTLED and abs(zoom) < SETTLED_ZOOM:
             break
         if last is not None:
             response = float(np.clip((last[1] - step) / (tilt.pitch - last[0] + 1e-9), MIN_RESPONSE, 1))
+        response = max(response, (pitch_sigma / expected.pitch_sigma) ** 2)  # a prior responds in full
         last = tilt.pitch, step
+        lens = with_focal(lens, lens.focal[0] * (1 + np.clip(zoom, -0.4, 0.6))) if focal_sigma else lens
         tilt = replace(found, pitch=float(np.clip(tilt.pitch + step / response, -MAX_PITCH, MAX_PITCH)))
-    roll_sigma, pitch_sigma = adjustment.estimate.sigma[adjustment.bundle.at.tilt].tolist()
-    found = replace(
-        found, pitch_sigma=min(pitch_sigma / response, expected.pitch_sigma), roll_sigma=roll_sigma
-    )
-    return Levelled(moved_views([posed], adjustment.floor.T_level_world)[0], found, adjustment)
+    return levelled
 
 
-def usual_tilt(view: View) -> Tilt:
-    """The picture's top is up, unless people go to and fro with their heads to its side or its bottom."""
-    keypoints = view.detections.keypoints
-    keypoints = keypoints[(keypoints[:, TRUNK_KEYPOINTS, 2] > 0).all(1), :, :2]
-    hips = keypoints[:, HIP_KEYPOINTS].mean(1)
-    trunks = keypoints[:, SHOULDER_KEYPOINTS].mean(1) - hips
-    for roll in np.pi * np.array([0.5, -0.5, 1]) if len(trunks) else ():
-        up, right = np.array([[np.sin(roll), -np.cos(roll)], [np.cos(roll), np.sin(roll)]])
-        travel = np.ptp(np.percentile(hips @ right, [5, 95])) / np.median(norm(trunks))
-        if np.mean(unit(trunks) @ up > 0.7) > 0.9 and travel > SIDEWAYS_TRAVEL:
-            return Tilt(roll=roll)
-    return Tilt()
+def _by_gait(view: View, bodies: list[Body], lens: Lens, focal_sigma: float) -> Freedom:
+    """What is expected of the focal length, once people's steps are weighed against the expected `lens`."""
+    if not focal_sigma or not (measured := measure_stretch(view, bodies)):
+        return Freedom(focal=focal_sigma, expected=lens)
+    stretch, sigma = measured
+    gain = focal_sigma**2 / (focal_sigma**2 + sigma**2)
+    zoom = gain * (np.log(view.camera.lens.focal[0] / lens.focal[0]) - stretch)
+    return Freedom(focal=sigma * gain**0.5, expected=with_focal(lens, lens.focal[0] * np.exp(zoom)))

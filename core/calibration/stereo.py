@@ -5,13 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Bools, Floats, Ints, dot, norm, unit
-from .glimpses import Glimpses, least, together, typical
+from ..arrays import Bools, Floats, Ints, cross, dot, norm, unit
+from ..geometry.rays import closest_approach
+from .glimpses import HIPS, Glimpses, least, together, typical
 
 # Misses are shares of the person's height. Real detectors and calibrations stay under 0.03.
 MAX_MISS = 0.04
 # Under this angle between the rays, depth is noise; over the next, each keypoint's own depth can be used.
 MIN_PARALLAX, WIDE_PARALLAX = np.radians(1.5), np.radians(15)
+# Through a calibration that is a little off, one person's keypoints still miss alike, and not by very much.
+MAX_SCATTER, MAX_SHIFT, SHIFT_COST = 0.02, 0.5, 0.05
+MIN_PEOPLE = 12
 
 
 @dataclass(frozen=True)
@@ -43,22 +47,18 @@ def meet_all(glimpses: Sequence[Glimpses]) -> list[Meetings]:
 def _meet(a: Glimpses, b: Glimpses, pair: tuple[int, int]) -> Meetings:
     i, j = together(a.instant, b.instant)
     baseline, u, v = (b.origins[j] - a.origins[i])[:, None], a.rays[i], b.rays[j]
-    cosine, along_u, along_v = dot(u, v), dot(baseline, u), dot(baseline, v)
-    sine_squared = (1 - cosine**2).clip(1e-12)
-    from_a, from_b = (along_u - cosine * along_v) / sine_squared, (cosine * along_u - along_v) / sine_squared
-    gap = baseline + from_b[..., None] * v - from_a[..., None] * u
+    cosine, (from_a, from_b, gap) = dot(u, v), closest_approach(u, v, baseline)
     depth, other_depth, parallax = typical(from_a), typical(from_b), np.arccos(typical(cosine).clip(-1, 1))
     usable = np.flatnonzero(
         np.isfinite(depth) & (np.minimum(depth, other_depth) > 0) & (parallax > MIN_PARALLAX)
     )
     heights = np.stack([(depth * a.sizes[i])[usable], (other_depth * b.sizes[j])[usable]])
-    miss = np.where(
-        heights.max(0) < 1.6 * heights.min(0), typical(norm(gap[usable])) / heights.mean(0), np.inf
-    )
+    miss = np.where(heights.max(0) < 1.6 * heights.min(0), typical(gap[usable]) / heights.mean(0), np.inf)
     best = np.intersect1d(least(i[usable], miss), least(j[usable], miss))
     rows = usable[best[miss[best] < MAX_MISS]]
     is_wide = parallax[rows] > WIDE_PARALLAX
-    shaped, flat = from_a[rows, :, None] * u[rows] + gap[rows] / 2, depth[rows, None, None] * u[rows]
+    shaped = (from_a[rows, :, None] * u[rows] + baseline[rows] + from_b[rows, :, None] * v[rows]) / 2
+    flat = depth[rows, None, None] * u[rows]
     points = a.origins[i[rows], None] + np.where(is_wide[:, None, None], shaped, flat)
     return Meetings(pair, len(np.unique(a.instant[i])), a.instant[i[rows]], points, is_wide)
 
@@ -82,3 +82,22 @@ def miss_of(index: int, own: Glimpses, meetings: Sequence[Meetings]) -> float | 
         return None
     best = miss[seen][least(instant[seen], miss[seen])]
     return float(np.median(best)) if len(best) >= 8 else np.inf
+
+
+def epipolar_bias(glimpses: Sequence[Glimpses]) -> float:
+    """The most by which a pair of cameras usually see a whole person, or a person's top against their bottom, to
+    one side of where the other says, as a share of that person's height. A detector's noise averages out of it."""
+    biases = [0.0]
+    for a, b in ((glimpses[first], glimpses[second]) for first, second in partners(len(glimpses))):
+        i, j = together(a.instant, b.instant)
+        normals = unit(cross(a.rays[i], (b.origins[j] - a.origins[i])[:, None]))
+        misses = dot(b.rays[j], normals) / b.sizes[j, None]
+        shift = typical(misses)
+        scatter = typical(abs(misses - np.where(np.isfinite(shift), shift, 0)[:, None]))
+        cost = scatter + SHIFT_COST * abs(shift)
+        best = np.intersect1d(least(i, cost), least(j, cost))
+        best = best[(scatter[best] < MAX_SCATTER) & (abs(shift[best]) < MAX_SHIFT)]
+        if len(best) >= MIN_PEOPLE:
+            top, bottom = typical(misses[best].reshape(-1, 2, HIPS.start).swapaxes(0, 1).reshape(2, -1))
+            biases += [float(np.median(abs(shift[best]))), float(abs(top - bottom))]
+    return max(biases)

@@ -9,17 +9,18 @@ from scipy.spatial.transform import Rotation
 from ..arrays import Floats, norm
 from ..capture import Camera, Capture, View
 from ..errors import InputError
+from ..geometry.lens import Lens
 from ..geometry.rotations import invert, matrix_from_rotvec, rigid
 from ..progress import Progress, part
 from . import notes
 from .bodies import fit_bodies, usual_stature
-from .bundle.adjust import ANY_TILT
 from .glimpses import USUAL_HEIGHT_M
 from .lenses import USUAL_FOCAL_SIGMA, expected_lens
+from .lines import find_edges
 from .moving.motion import find_camera_motion
 from .moving.placement import Placement, place_moving_camera
-from .several import Solved, adjust_finely, adjust_roughly, freedom_of, join_views
-from .single import WINDOWS, Levelled, level_camera, usual_tilt
+from .several import adjust_finely, adjust_roughly, freedom_of, join_views, tilt_of_rooms
+from .single import WINDOWS, Levelled, level_camera
 from .stated import Stated
 from .worlds import moved_camera, moved_views, retimed
 
@@ -39,6 +40,7 @@ class Alone:
     """What one camera's own footage says, in a level world of its own."""
 
     view: View
+    expected_lens: Lens  # before the people were looked at
     focal_sigma: float  # of its logarithm; 0 for a stated lens
     levelled: Levelled | None = None  # of a fixed camera
     placement: Placement | None = None  # of one whose path was found
@@ -71,13 +73,13 @@ def find_cameras(capture: Capture, stated: Stated, progress: Progress) -> Captur
 
 def _solve_alone(view: View, stated: Stated, is_only: bool, progress: Progress) -> Alone | None:
     progress(LABEL, 0)
-    camera, remarks = view.camera, tuple[str, ...]()
+    camera, remarks, edges = view.camera, tuple[str, ...](), np.zeros((0, 2, 2))
     has_lens = camera.name not in stated.unknown_lenses
     focal_sigma = 0.0 if has_lens else USUAL_FOCAL_SIGMA
     if not len(view.detections):
         return None
     if camera.trajectory:
-        return Alone(view, focal_sigma)
+        return Alone(view, camera.lens, focal_sigma)
     if footage := stated.footage.get(camera.name):
         motion = find_camera_motion(view, footage, has_lens, part(progress, 0, 0.5))
         if not has_lens:
@@ -89,11 +91,13 @@ def _solve_alone(view: View, stated: Stated, is_only: bool, progress: Progress) 
             placed = place_moving_camera(view, motion, has_lens, stated.height_m, part(progress, 0.5, 1))
             longest = max(placed.views, key=lambda shot: len(shot.detections))
             longest = View(replace(longest.camera, name=camera.name), longest.detections)
-            return Alone(longest, 0.0, placement=placed, notes=motion.notes)
-        remarks = motion.notes
+            return Alone(longest, longest.camera.lens, 0.0, placement=placed, notes=motion.notes)
+        remarks, edges = motion.notes, find_edges(view, footage)
         footage.release()
-    levelled = level_camera(view, usual_tilt(view), ROUNDS_ALONE if is_only else ROUNDS_AMONG_OTHERS)
-    return levelled and Alone(levelled.view, focal_sigma, levelled, notes=remarks)
+    levelled = level_camera(view, focal_sigma, edges, ROUNDS_ALONE if is_only else ROUNDS_AMONG_OTHERS)
+    if levelled and (room := levelled.room):
+        return Alone(levelled.view, room.lens, room.focal_sigma, levelled, notes=remarks)
+    return levelled and Alone(levelled.view, view.camera.lens, focal_sigma, levelled, notes=remarks)
 
 
 def _one_camera(capture: Capture, alone: Alone, stated: Stated) -> Capture:
@@ -101,7 +105,7 @@ def _one_camera(capture: Capture, alone: Alone, stated: Stated) -> Capture:
     if placed := alone.placement:
         floor_height = 0.0 if placed.is_floor_measured else None
         return Capture(
-            capture.name, placed.views, floor_height, placed.points, (*capture.notes, *placed.notes)
+            capture.name, placed.views, floor_height, placed.points, (*capture.notes, size, *placed.notes)
         )
     assert alone.levelled
     adjustment, view = alone.levelled.adjustment, alone.view
@@ -109,7 +113,7 @@ def _one_camera(capture: Capture, alone: Alone, stated: Stated) -> Capture:
     bodies = fit_bodies([view], WINDOWS, 0.0 if adjustment.has_floor else None)
     scale = (stated.height_m or USUAL_HEIGHT_M) / usual_stature(bodies) if adjustment.has_floor else 1.0
     views = _centred([view], np.concatenate([body.keypoints for body in bodies]), scale)
-    account = notes.one_camera(views[0].camera, alone.focal_sigma, alone.levelled)
+    account = notes.one_camera(views[0].camera, alone.levelled)
     floor_height = 0.0 if adjustment.has_floor else None
     return Capture(capture.name, views, floor_height, None, (*capture.notes, size, *account))
 
@@ -118,10 +122,11 @@ def _several_cameras(
     capture: Capture, usable: Sequence[Alone], stated: Stated, progress: Progress
 ) -> Capture:
     given = {v.camera.name: v for v in capture.views if v.camera.name not in stated.unknown_poses}
-    sigmas = {alone.view.camera.name: alone.focal_sigma for alone in usable}
+    lenses = {alone.view.camera.name: (alone.expected_lens, alone.focal_sigma) for alone in usable}
+    rooms = {a.view.camera.name: a.levelled.room for a in usable if a.levelled and a.levelled.room}
     views, remarks = [alone.view for alone in usable], list[str]()
     if len(views) == 1:
-        solved, freedoms = None, [freedom_of(views[0], usable[0].focal_sigma, True, True)]
+        solved, freedoms = None, [freedom_of(views[0], *lenses[views[0].camera.name], True, True)]
     else:
         joined, views, bodies = join_views(views, stated.may_shift_clocks)
         if not joined:
@@ -131,27 +136,27 @@ def _several_cameras(
         remarks += notes.clock_doubts([view.camera for view in views], list(joined.values()), stated)
         anchor = next((k for k, view in enumerate(views) if view.camera.trajectory is None), 0)
         freedoms = [
-            freedom_of(view, sigmas[view.camera.name], k == anchor, not k or not stated.may_shift_clocks)
+            freedom_of(view, *lenses[view.camera.name], k == anchor, not k or not stated.may_shift_clocks)
             for k, view in enumerate(views)
         ]
         progress(LABEL, 0.3)
         solved = adjust_roughly(views, bodies, freedoms)
         views = list(solved.views)
-    posed, tilt, to_own = [k for k, view in enumerate(views) if view.camera.name in given], ANY_TILT, None
+    posed, tilt, to_own = [k for k, view in enumerate(views) if view.camera.name in given], STATED_TILT, None
     if posed:
         views, to_own = _with_stated_poses(views, given, stated)
         for k, view in enumerate(views):
             keeps_clock = not freedoms[k].clock_s or (k in posed and bool(view.camera.trajectory))
-            free = freedom_of(view, sigmas[view.camera.name], k in posed, keeps_clock)
-            freedoms[k] = replace(free, expected=freedoms[k].expected)
-        tilt = STATED_TILT if stated.has_up else ANY_TILT
+            freedoms[k] = freedom_of(view, *lenses[view.camera.name], k in posed, keeps_clock)
     for done in range(FINE_ROUNDS + bool(posed)):
         progress(LABEL, 0.5 + 0.15 * done)
+        if not (posed and stated.has_up):
+            tilt = tilt_of_rooms([(v.camera, rooms[v.camera.name]) for v in views if v.camera.name in rooms])
         if not (solved := adjust_finely(views, freedoms, tilt) or solved):
             raise InputError(stated.source, "shows nobody in front of its cameras", "Check their poses")
         views = list(solved.views)
     assert solved
-    misfits = [k for k in range(len(views)) if _miss(solved, k) > MAX_MISS]
+    misfits = np.flatnonzero(~(solved.adjustment.median_misses() < MAX_MISS)).tolist() if views[1:] else []
     if len(views) > 1 and len(views) - len(misfits) < 2:
         cause = "no placing of its cameras makes them agree about where the people are"
         raise InputError(
@@ -173,11 +178,6 @@ def _several_cameras(
     )
     agreeing = tuple(view for k, view in enumerate(found.views) if k not in misfits)
     return replace(found, views=agreeing, notes=(*capture.notes, *remarks))
-
-
-def _miss(solved: Solved, index: int) -> float:
-    misses = solved.adjustment.misses(index)
-    return float(np.median(misses)) if len(misses) else np.inf if len(solved.views) > 1 else 0.0
 
 
 def _pose(camera: Camera) -> Floats:

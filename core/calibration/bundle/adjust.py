@@ -2,25 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ...arrays import Floats, dot
+from ...arrays import Bools, Floats, norm
 from ...body.skeleton import ANKLE_KEYPOINTS
-from ...capture import Camera, View
+from ...capture import View
+from ...geometry.lens import Lens
+from ...geometry.rays import cauchy_loss
 from ...geometry.rotations import matrix_from_rotvec, rigid
 from ..bodies import Body
 from ..worlds import levelling, moved_camera, retimed
 from .observations import observe
 from .solver import Estimate, Prior, solve
-from .terms import Bundle, changed_lens, planted_feet, reprojection, vertical
+from .terms import KEYPOINT_ERROR_M, OUTLIER, Bundle, changed_lens, planted_feet, reprojection, vertical
 
-# Wide enough to change nothing that is observed, and to hold what is not.
-LOOSE_M = 10.0
+# Holds what nothing observes. Thousands of points move with a focal length, so it must be this wide.
+LOOSE_M = 1e3
 # How far a person's size and each bone may be from the network's, and how far they lean by habit.
 SIZE_SIGMA, BONE_SIGMA, STOOP_SIGMA = 0.08, 0.04, np.radians(1.5)
 LEAN_SIGMA = 0.3
 MIN_FOOTING = 0.3  # in independent sightings of a planted foot
+MIN_SHARED = 50  # keypoints, to judge a camera by
 ANY_TILT = np.zeros(2), np.full(2, 0.5)
 
 
@@ -37,7 +41,7 @@ class Freedom:
     center_px: float = 0.0
     clock_s: float = 0.0
     drift: float = 0.0  # seconds a second
-    expected: Camera | None = None  # whose lens is expected; by default the camera's own. Poses always are
+    expected: Lens | None = None  # by default the camera's own lens, as its own pose always is
     is_on_rig: bool = False  # whether its trajectory was measured on the capture's clock, not on its own
 
 
@@ -81,11 +85,32 @@ class Adjustment:
         """Whether any foot was seen on the ground."""
         return bool(np.sum(planted_feet(self.bundle, self.estimate.x).weight) > MIN_FOOTING)
 
-    def misses(self, index: int, x: Floats | None = None) -> Floats:
-        """How far a camera misses each keypoint that another camera saw too, in standard deviations."""
-        own, scores = self.bundle.sightings[index], self.bundle.seen.scores
-        values = reprojection(self.bundle, self.estimate.x if x is None else x, index).values
-        return np.sqrt(dot(values, values))[(scores > 0).sum(0)[own.pose, own.keypoint] > 1]
+    def median_misses(self) -> Floats:
+        """[C] in standard deviations, of the keypoints that another camera saw too; NaN if there are too few."""
+        return np.array([np.median(own) if len(own) >= MIN_SHARED else np.nan for own in self._misses])
+
+    def mean_losses(self) -> Floats:
+        """[C] of the same keypoints. It also shows a fault that only the quickest of them have."""
+        losses = [cauchy_loss(own**2, OUTLIER) for own in self._misses]
+        return np.array([own.mean() if len(own) >= MIN_SHARED else np.nan for own in losses])
+
+    def first_misses_m(self, index: int) -> Floats:
+        """How far a camera's rays were, before it was adjusted, from where the keypoints now are."""
+        x, points = self.bundle.start(), self.bundle.at.points
+        x[points] = self.estimate.x[points]
+        errors_m = KEYPOINT_ERROR_M[self.bundle.sightings[index].keypoint]
+        return (norm(reprojection(self.bundle, x, index).values) * errors_m)[self._is_shared(index)]
+
+    @cached_property
+    def _misses(self) -> list[Floats]:
+        return [
+            norm(reprojection(self.bundle, self.estimate.x, k).values)[self._is_shared(k)]
+            for k in range(len(self.views))
+        ]
+
+    def _is_shared(self, index: int) -> Bools:
+        own = self.bundle.sightings[index]
+        return (self.bundle.seen.scores[:, own.pose, own.keypoint] > 0).sum(0) > 1
 
 
 def adjust(
@@ -120,7 +145,7 @@ def adjust(
     for k, (view, free) in enumerate(zip(views, freedoms, strict=True)):
         sigma[at.turn[k]], sigma[at.position[k]], sigma[at.mount[k]] = free.turn, free.position_m, free.mount
         sigma[at.path_scale[k]], sigma[at.clock[k]] = free.path_scale, (free.clock_s, free.drift)
-        lens, expected = view.camera.lens, (free.expected or view.camera).lens
+        lens, expected = view.camera.lens, free.expected or view.camera.lens
         ratio, bend = (
             expected.focal[0] / lens.focal[0],
             sum(expected.distortion[:1]) - sum(lens.distortion[:1]),

@@ -9,9 +9,9 @@ from scipy import sparse
 from ...arrays import Floats, Ints, dot
 from ...geometry.rays import cauchy_loss, cauchy_weight
 
-# Steps end when one lowers the cost by less than this: a fraction of a standard deviation of any unknown.
-MIN_GAIN = 0.1
-DAMPINGS = (1e-7, 1e-4, 1e-2, 1.0, 100.0)
+# Steps end when one lowers the cost by less than this: one standard deviation of one unknown.
+MIN_GAIN = 1.0
+DAMPINGS = (1e-9, 1e-5, 1e-2, 1.0, 100.0)
 
 
 @dataclass(frozen=True)

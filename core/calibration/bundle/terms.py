@@ -37,6 +37,8 @@ KEYPOINT_ERROR_M = 1.2 * RAY_ERROR_M * np.maximum(KEYPOINT_DIFFICULTY[:COCO], 1)
 BONE_ERROR_M = 0.012
 # The fitted shape is made from the same keypoints, so it is trusted less than the network trusts it.
 SHAPE_ERROR_M, SHAPE_SLACK = 0.01, 1.0
+# Where two cameras see a keypoint, the shape would only hold them where they were.
+STEREO_SHAPE_ERROR_M = 0.1
 SOLE_ERROR_M = 0.012
 # How far the line of balance strays from the vertical at one moment.
 SWAY = np.radians(2.5)
@@ -200,7 +202,8 @@ def shape(bundle: Bundle, x: Floats) -> Residuals:
     expected = fitted + x[at.shift[pose]] + cross(x[at.lean[pose]], arm) + x[size] * arm
     identity = np.broadcast_to(np.eye(3), (len(pose), 3, 3))
     jacobian = np.concatenate([identity, -identity, cross(identity, arm[:, None]), -arm[..., None]], -1)
-    sigma = SHAPE_ERROR_M + SHAPE_SLACK * seen.error_m.reshape(-1, 1)
+    sigma = np.where((seen.scores > 0).sum(0) > 1, STEREO_SHAPE_ERROR_M, SHAPE_ERROR_M)
+    sigma = (sigma + SHAPE_SLACK * seen.error_m).reshape(-1, 1)
     columns = _columns(points, at.shift[pose], at.lean[pose], size)
     values = (x[points] - expected) / sigma
     return Residuals(values, columns, jacobian / sigma[..., None], OUTLIER, seen.weight[pose])

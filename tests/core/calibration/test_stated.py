@@ -110,15 +110,55 @@ def test_an_inverted_trajectory_is_named_and_corrected(tmp_path):
     assert "trajectory was inverted" in settled.notes[0]
 
 
-@pytest.mark.parametrize(("count", "knock"), [(4, (0, 3, 0)), (4, (4, 0, 0)), (3, (4, 0, 0))])
-def test_a_knocked_camera_is_named_and_left_out(tmp_path, count, knock):
-    turn = rigid(matrix_from_rotvec(np.radians(knock)), np.zeros(3))
-    settled = reread(reposed(studio(count), lambda T: T @ turn, 1), tmp_path)
-    assert [len(view.detections) > 0 for view in settled.views] == [k != 1 for k in range(count)]
+def knocked(capture, degrees, only):
+    turn = rigid(matrix_from_rotvec(np.radians(degrees)), np.zeros(3))
+    return reposed(capture, lambda T: T @ turn, only)
+
+
+def disagreement_px(capture, count):
+    """How far the cameras see the walkers from where those who triangulate through them all would say."""
+    true = walkers()[:, ::20, 5:17].reshape(1, -1, 3)
+    pixels = [camera.project(np.zeros(1), true) for camera in ring(count)]
+    rays = [view.camera.rays(np.zeros(1), seen) for view, seen in zip(capture.views, pixels, strict=True)]
+    (a, u), misses = rays[0], []
+    for b, v in rays[1:]:
+        normal = np.cross(u[0], (b - a)[0])
+        misses.append(abs((v[0] * normal).sum(1)) / np.linalg.norm(normal, axis=1))
+    return 1100 * np.nanmedian(misses)
+
+
+@pytest.mark.parametrize(("count", "knock"), [(4, (0, 3, 0)), (3, (4, 0, 0))])
+def test_a_knocked_camera_alone_is_refined(tmp_path, count, knock):
+    settled = reread(knocked(studio(count), knock, 1), tmp_path)
+    errors = abs(poses(settled) - poses(studio(count)))
+    assert errors[1, :, :3, :3].max() < np.radians(0.5) and np.delete(errors, 1, 0).max() < 1e-6
+    assert len(settled.notes) == 1 and "cam1 did not agree" in settled.notes[0]
+
+
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_careless_calibration_is_refined(tmp_path, count):
+    wrong = studio(count)
+    for k in range(count):
+        wrong = knocked(wrong, np.array([(1, 0, 0), (-1, 0, 0.5), (0, 1, 0), (-0.7, -0.7, 0)][k]), k)
+    settled = reread(wrong, tmp_path)
+    assert disagreement_px(wrong, count) > 10 and disagreement_px(settled, count) < 1.5
+    assert all("was refined" in note for note in settled.notes)
+
+
+def test_a_camera_that_fits_nowhere_is_named_and_left_out(tmp_path):
+    other = filmed(ring(), walkers()[:, ::-1] * (-1, -1, 1)).views[1]
+    settled = reread(replace(studio(), views=(studio().views[0], other, *studio().views[2:])), tmp_path)
+    assert [len(view.detections) > 0 for view in settled.views] == [True, False, True, True]
     assert len(settled.notes) == 1 and "'cam1' is left out" in settled.notes[0]
 
 
-def test_two_cameras_that_disagree_are_both_named_and_kept(tmp_path):
-    turn = rigid(matrix_from_rotvec(np.radians([6, 0, 0])), np.zeros(3))
-    settled = reread(reposed(studio(2), lambda T: T @ turn, 1), tmp_path)
-    assert "'cam0', 'cam1'" in settled.notes[0] and all(len(view.detections) for view in settled.views)
+def on_their_hands():
+    return filmed(ring(), walkers() * (-1, 1, -1) + (0, 0, 2))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [on_their_hands, *(lambda size=size: filmed(ring(), walkers() * size) for size in (0.3, 0.5, 1.3))],
+)
+def test_people_never_overrule_a_stated_vertical_or_scale(tmp_path, make):
+    np.testing.assert_allclose(poses(reread(make(), tmp_path)), poses(studio()), atol=1e-6)
