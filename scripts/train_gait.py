@@ -100,7 +100,7 @@ def main() -> None:
         for number, layer in enumerate(hidden):
             given = layer(gathered(given, number)).relu()
         mean, log_sigma = network[-1](given[:, 0]).T
-        # A Gaussian's negative log-likelihood, weighted by its sigma so that hard windows are not given up on.
+        # A Gaussian's negative log-likelihood, weighted by its sigma so as not to give up on hard windows.
         loss = (((mean - truth) / log_sigma.exp()) ** 2 / 2 + log_sigma) * log_sigma.detach().exp()
         optimiser.zero_grad()
         loss.mean().backward()

@@ -16,6 +16,8 @@ MIN_TURN_DEG, MIN_MISS_MM, MIN_LAG_S = 1.0, 30, 0.03
 MIN_GAIN = 0.15  # the share of a camera's part of the cost that its turn and delay must explain
 # Another camera is as good a suspect if correcting it would remove this much of the same misfit.
 RIVAL_SHARE = 0.75
+# No camera is suspected while the mean loss of each is under this, and under this many times the least.
+SOUND_LOSS, SOUND_RATIO = 1.2, 1.25
 SUSPECTS, MAX_FAULTS = 2, 3
 
 
@@ -51,15 +53,22 @@ class CameraCheck:
         )
 
 
+def camera_notes(take: Take) -> tuple[str, ...]:
+    return tuple(check.sentence() for check in faulty_cameras(take))
+
+
 def faulty_cameras(take: Take) -> list[CameraCheck]:
-    """The cameras that are turned or out of step, worst first. Each is corrected before the next is sought."""
+    """The cameras that are turned or out of step, worst first. Each is mended before the next is sought."""
     views, faulty = list(take.views), list[CameraCheck]()
     people = [Body.of(track) for track in take.tracks if len(track) > 1]
     while people and sum(len(view.detections) > 0 for view in views) > 1 and len(faulty) < MAX_FAULTS:
         bodies = [seen_by_all(body, views) for body in people]
         held = adjust_some(views, bodies)
+        losses = (losses := held.mean_losses())[np.isfinite(losses)]
+        if not len(losses) or losses.max() < min(SOUND_LOSS, SOUND_RATIO * losses.min()):
+            break
         found = suspects(views, bodies, held, SUSPECTS)
-        if not found or found[0].gain < MIN_GAIN * held.estimate.cost / len(views):
+        if found[0].gain < MIN_GAIN * held.estimate.cost / len(views):
             break
         index, first = found[0].index, found[0].adjustment
         # A delay is measured as if keypoints went straight, so a long one takes a second look.

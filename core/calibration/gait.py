@@ -1,8 +1,8 @@
 """One fixed camera's focal length, from how far people's steps should have carried them toward it and away.
 
-A lens that is taken to be k times too long stretches the scene k times along its axis, and changes nothing in the
-picture. LAMP-Net then lengthens the steps to fit. So a small network that is never shown the distance reads how
-far a person advanced from their limbs alone, and k is the stretch that makes the fitted paths agree with it.
+A lens that is taken to be k times too long stretches the scene k times along its axis, and changes nothing in
+the picture. LAMP-Net then lengthens the steps to fit. So a small network that is never shown the distance
+reads how far a person advanced from their limbs alone, and k is the stretch between that and the fitted path.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from .glimpses import ANKLES, HIPS, MIN_SCORE, USUAL_HEIGHT_M
 from .worlds import UP
 
 WEIGHTS = Path(__file__).with_name("gait_net.npz")  # written by scripts/train_gait.py
-# The network sees this many poses, so many frames apart, and says how far they went between these two of them.
+# The network sees this many poses, so many frames apart, and says how far they went between these two.
 POSES, STEP_FRAMES, FIRST, LAST = 17, 3, 3, 13
 WILD_M = 0.08  # a detection this far from the fit half counts
 MIN_ADVANCE_M = 0.25
@@ -52,7 +52,7 @@ def features(points: Floats, recedes: Bools) -> Floats:
 
 
 def gathered(values: AnyArray, layer: int) -> AnyArray:
-    """The input of a layer of the network, a convolution over time: each three neighbours of [N, T, F] in a row."""
+    """The input of a layer, which is a convolution over time: each three neighbours of [N, T, F] in a row."""
     neighbours = [values[:, k : values.shape[1] - 2 + k : 2 if layer else 1] for k in range(3)]
     return library_of(values).concatenate(neighbours, -1)
 
@@ -89,7 +89,7 @@ def measure_stretch(view: View, bodies: Sequence[Body]) -> tuple[float, float] |
 
 
 def _windows(view: View, body: Body) -> Floats:
-    """[N, POSES, 12, 3] the body at the usual size and moved onto its rays, wherever its legs are well seen."""
+    """[N, POSES, 12, 3] the body at the usual size and moved onto its rays, where its feet are seen."""
     found = view.detections[body.rows[0]]
     frame = nearest_sample(body.time, found.time)
     is_near = abs(body.time[frame] - found.time) < 1 / RATE_HZ

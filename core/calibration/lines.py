@@ -23,7 +23,7 @@ OUTLIER = 2.0  # in standard deviations: the scale of the loss
 MIN_SUPPORT, MIN_ROOM_SUPPORT = 5.0, 20.0
 # Edges share their errors, as of a shelf that leans. True errors are this many times those of the fit.
 OPTIMISM = 2.0
-# A wall that is seen squarely says next to nothing of the lens, and a few stray edges then seem to say this much.
+# A wall that is seen squarely says next to nothing of the lens, but stray edges then seem to say the second.
 MIN_FOCAL_SIGMA, MAX_FOCAL_SIGMA = 0.025, 0.07
 # Edges that put the tilt this many standard deviations from the expected one are of a slope or a backdrop.
 MAX_SURPRISE = 2.5
@@ -60,9 +60,9 @@ def find_edges(view: View, footage: Footage) -> Floats:
 def fit_room(edges: Floats, lens: Lens, focal_sigma: float, tilt: Tilt) -> Room | None:
     """The camera that makes most edges point to three perpendicular vanishing points. None if few do.
 
-    Over the tilt, the walls' heading and the lens, it minimises Geman-McClure losses of the angle between each
-    edge and its nearest vanishing point, plus Gaussian priors about `tilt` and `lens`. Trust-region least
-    squares starts from the best cells of a grid.
+    Over the tilt, the walls' heading and the lens, it minimises Geman-McClure losses of the angle between
+    each edge and its nearest vanishing point, plus Gaussian priors about `tilt` and `lens`. Trust-region
+    least squares starts from the best cells of a grid.
     """
     if len(edges) < MIN_ROOM_SUPPORT:
         return None
@@ -107,7 +107,7 @@ def fit_room(edges: Floats, lens: Lens, focal_sigma: float, tilt: Tilt) -> Room 
 
 
 def _misses(ends: Floats, x: Floats) -> Floats:
-    """[..., N, 3] the sine of the angle from each edge to each vanishing point; the last is the vertical's."""
+    """[..., N, 3] the sine of the angle from each edge to each vanishing point, the vertical's last."""
     pitch, roll, heading, log_focal, bend = np.moveaxis(x[..., :5], -1, 0)
     up = np.stack([np.cos(pitch) * np.sin(roll), -np.cos(pitch) * np.cos(roll), np.sin(pitch)], -1)
     right = unit(cross(np.eye(3)[2], up))

@@ -16,12 +16,12 @@ from .bundle.adjust import Adjustment, Freedom, adjust
 # A centre's freedom is a share of the long side here.
 CARELESS = Freedom(np.radians(1.5), 0.04, focal=0.03, distortion=0.01, center_px=0.008, clock_s=0.02)
 KNOCKED = Freedom(np.radians(6), 0.03, focal=0.01, clock_s=0.1)
-# Detectors' habits let any real calibration be improved a little, and more so in a take of a few poses. A wrong
-# one gives up this share of its cost, plus the second over the seconds that people are seen.
+# Detectors' habits let any real calibration be improved a little, and more so in a take of a few poses. A
+# wrong one gives up this share of its cost, plus the second over the seconds that people are seen.
 MIN_GAIN, HABIT_S = 0.2, 0.7
 # One camera takes the blame if freeing it alone gains this share of what freeing them all does.
 BLAME_SHARE = 0.8
-# The median miss, in standard deviations, of a camera that fits (right ones have under 1), and over the usual.
+# The median miss of a camera that fits: in standard deviations (right ones have under 1), and over the usual.
 MAX_MISS, MAX_MISS_RATIO = 2.5, 1.8
 WINDOWS, SIGHTINGS = 8, 400
 

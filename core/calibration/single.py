@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, norm
+from ..body.skeleton import ANKLE_KEYPOINTS
 from ..capture import View
 from ..geometry.lens import Lens
 from .bodies import Body, fit_bodies
@@ -12,17 +13,19 @@ from .bundle.adjust import Adjustment, Freedom, adjust
 from .gait import measure_stretch
 from .lenses import with_focal
 from .lines import Room, fit_room
-from .tilts import ROLL_SIGMA, Tilt, usual_tilt
+from .tilts import PITCH_SIGMA, Tilt, usual_tilt
 from .worlds import moved_views
 
 MAX_PITCH = np.radians(80)
 # The network stands people upright in whatever world it is given, so an adjustment corrects this share of
 # an error in pitch, or as little as the second. The secant method finds the share.
 USUAL_RESPONSE, MIN_RESPONSE = 0.6, 0.3
-# Fitted bodies are flatter than real ones, which passes for more perspective: given the true lens of simulated
-# footage, an adjustment shortens it by this share. True errors are the second times those that it expects.
+# Fitted bodies are flatter than real ones, which passes for more perspective: given the true lens of
+# simulated footage, an adjustment shortens it by this share. True errors are the second times its own.
 FOCAL_BIAS, FOCAL_OPTIMISM = 0.06, 1.4
 SETTLED, SETTLED_ZOOM = np.radians(0.3), 0.015
+# Cameras are about this high over people's ankles, though of distant people that says no more than the last.
+USUAL_RISE_M, RISE_SIGMA_M, MIN_PITCH_SIGMA = 1.2, 0.5, np.radians(7)
 WINDOWS = 6
 FIRST_ROUNDS = 2  # which give the rough tilt that the picture's edges are sorted by
 ROUGH_PITCH, ROUGH_ROLL = np.radians([6, 3])  # standard deviations of that
@@ -68,13 +71,9 @@ def _level(
         posed = View(replace(view.camera, lens=lens, T_rig_cam=T_world_cam), view.detections)
         if not (bodies := fit_bodies([posed], WINDOWS)):
             break
-        up = T_world_cam[:3, :3] @ expected.up_cam
-        # A camera that is plainly askew was not meant to be level.
-        askew = (tilt.roll - expected.roll) * (expected.roll_sigma >= ROLL_SIGMA)
-        prior = (
-            up[:2] / max(up[2], 0.3),
-            np.array([np.hypot(expected.roll_sigma, askew), expected.pitch_sigma]),
-        )
+        likely = expected if expected.pitch_sigma < PITCH_SIGMA else _usually(expected, tilt, bodies)
+        up = T_world_cam[:3, :3] @ likely.up_cam
+        prior = up[:2] / max(up[2], 0.3), np.array([likely.roll_sigma, likely.pitch_sigma])
         freedom = _by_gait(posed, bodies, expected_lens, focal_sigma)
         adjustment = adjust([posed], bodies, [freedom], prior, max_poses=100, max_steps=3)
         found = Tilt.of(adjustment.floor.up @ T_world_cam[:3, :3])
@@ -96,11 +95,23 @@ def _level(
             break
         if last is not None:
             response = float(np.clip((last[1] - step) / (tilt.pitch - last[0] + 1e-9), MIN_RESPONSE, 1))
-        response = max(response, (pitch_sigma / expected.pitch_sigma) ** 2)  # a prior responds in full
+        response = max(response, (pitch_sigma / likely.pitch_sigma) ** 2)  # a prior responds in full
         last = tilt.pitch, step
         lens = with_focal(lens, lens.focal[0] * (1 + np.clip(zoom, -0.4, 0.6))) if focal_sigma else lens
         tilt = replace(found, pitch=float(np.clip(tilt.pitch + step / response, -MAX_PITCH, MAX_PITCH)))
     return levelled
+
+
+def _usually(usual: Tilt, tilt: Tilt, bodies: list[Body]) -> Tilt:
+    """What is expected of a camera at the origin that sees `bodies` under `tilt`: that it is at a usual height
+    and not askew. The further it seems to be from that, the less this counts, as in Student's distribution."""
+    ankles = np.concatenate([body.keypoints[:, ANKLE_KEYPOINTS] for body in bodies])
+    height_m, reach_m = -np.median(ankles[..., 2].min(1)), np.median(norm(ankles[..., :2]))
+    excess_m = height_m - USUAL_RISE_M
+    sigma = max(np.arctan2(np.hypot(RISE_SIGMA_M, excess_m), reach_m), MIN_PITCH_SIGMA)
+    pitch = tilt.pitch + np.arctan2(height_m, reach_m) - np.arctan2(USUAL_RISE_M, reach_m)
+    spreads = np.sqrt(USUAL_RESPONSE) * np.array([sigma, np.hypot(usual.roll_sigma, tilt.roll - usual.roll)])
+    return Tilt(float(pitch), usual.roll, *spreads.tolist())
 
 
 def _by_gait(view: View, bodies: list[Body], lens: Lens, focal_sigma: float) -> Freedom:

@@ -21,7 +21,7 @@ from .terms import KEYPOINT_ERROR_M, OUTLIER, Bundle, changed_lens, planted_feet
 # Holds what nothing observes. Thousands of points move with a focal length, so it must be this wide.
 LOOSE_M = 1e3
 # How far a person's size and each bone may be from the network's, and how far they lean by habit.
-SIZE_SIGMA, BONE_SIGMA, STOOP_SIGMA = 0.08, 0.04, np.radians(1.5)
+SIZE_SIGMA, BONE_SIGMA, STOOP_SIGMA = 0.08, 0.04, np.radians(1.6)
 LEAN_SIGMA = 0.3
 MIN_FOOTING = 0.3  # in independent sightings of a planted foot
 MIN_SHARED = 50  # keypoints, to judge a camera by
@@ -86,7 +86,7 @@ class Adjustment:
         return bool(np.sum(planted_feet(self.bundle, self.estimate.x).weight) > MIN_FOOTING)
 
     def median_misses(self) -> Floats:
-        """[C] in standard deviations, of the keypoints that another camera saw too; NaN if there are too few."""
+        """[C] in standard deviations, of the keypoints that another camera saw too; NaN for too few."""
         return np.array([np.median(own) if len(own) >= MIN_SHARED else np.nan for own in self._misses])
 
     def mean_losses(self) -> Floats:
