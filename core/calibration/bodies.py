@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, Ints, dot, norm
-from ..body.skeleton import COCO, DEFAULT_REST, KEYPOINT_POINTS, LIMB_KEYPOINTS, POINT_NAMES, sole_level
+from ..body.skeleton import COCO, KEYPOINT_POINTS, LIMB_KEYPOINTS, stature
 from ..capture import View
 from ..geometry.rotations import transform
 from ..geometry.timing import nearest_sample
@@ -17,7 +17,7 @@ from ..tracking.fit import Build, Window, average, cut, solve_windows, tracked_f
 from ..tracking.inference import load_network
 from ..tracking.network.contract import RATE_HZ
 from ..tracking.rays import lift, on_frames
-from .glimpses import USUAL_HEIGHT_M, least
+from .glimpses import least
 
 STRIDE_FRAMES = 110
 # A person who is seen in fewer frames is too poorly fitted to measure anything by.
@@ -26,7 +26,6 @@ MIN_FRAMES = 12
 MAX_UNLIKENESS_M, SHIFT_COST = 0.35, 0.25
 MIN_SHARED_KEYPOINTS = 5
 TRACK_ERROR_M = 0.03
-_EAR = POINT_NAMES.index("left_ear")
 
 
 @dataclass(frozen=True)
@@ -110,12 +109,6 @@ def _likest(body: Body, view: View) -> Ints:
     cost[seen.sum(1) < MIN_SHARED_KEYPOINTS] = np.inf
     best = least(np.unique(time[rows], return_inverse=True)[1], cost)
     return rows[best[cost[best] < MAX_UNLIKENESS_M]]
-
-
-def stature(rest_points: Floats) -> float:
-    """A skeleton's standing height, in proportion to that of its ears."""
-    ears = [rest[_EAR, 1] - sole_level(rest) for rest in (rest_points, DEFAULT_REST)]
-    return float(USUAL_HEIGHT_M * ears[0] / ears[1])
 
 
 def usual_stature(bodies: Sequence[Body], sizes: Floats | float = 1.0) -> float:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats, norm
+from ..body.skeleton import stature
 from ..capture import Capture, View
 from ..errors import InputError
 from ..progress import Progress, silent
@@ -13,7 +14,6 @@ from ..take import Take
 from ..tracking.pipeline import track
 from ..tracking.rays import MIN_SCORE
 from ..tracking.settings import TrackSettings
-from .bodies import stature
 from .worlds import moved
 
 # A click reaches this far in time, and this far outside a person's keypoints as a share of their extent.
@@ -37,7 +37,11 @@ def keep_people(
     note = f"Only those who were chosen are tracked: {len(people)} of the {len(take.tracks)} found."
     kept = replace(capture, views=views, notes=(*capture.notes, note))
     heights = [stature(each.rest_points) for each in take.tracks if each.person in people]
-    return moved(kept, scale=height_m / float(np.mean(heights))) if height_m else kept
+    return (
+        replace(moved(kept, scale=height_m / float(np.mean(heights))), height_m=height_m)
+        if height_m
+        else kept
+    )
 
 
 def person_at(take: Take, x: float, y: float, time_s: float = 0.0) -> int:

@@ -13,13 +13,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from ..arrays import AnyArray, Bools, Floats, cross, dot, library_of, norm, unit
-from ..body.skeleton import LIMB_KEYPOINTS
+from ..body.skeleton import LIMB_KEYPOINTS, USUAL_HEIGHT_M, stature
 from ..capture import View
 from ..geometry.rays import cauchy_loss, cauchy_weight
 from ..geometry.timing import nearest_sample
 from ..tracking.network.contract import RATE_HZ
-from .bodies import Body, stature
-from .glimpses import ANKLES, HIPS, MIN_SCORE, USUAL_HEIGHT_M
+from .bodies import Body
+from .glimpses import ANKLES, HIPS, MIN_SCORE
 from .worlds import UP
 
 WEIGHTS = Path(__file__).with_name("gait_net.npz")  # written by scripts/train_gait.py

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats, Ints, dot, norm, unit
-from ..body.skeleton import DEFAULT_REST, KEYPOINT_POINTS, LIMB_KEYPOINTS
+from ..body.skeleton import DEFAULT_REST, KEYPOINT_POINTS, LIMB_KEYPOINTS, USUAL_HEIGHT_M
 from ..capture import Camera, View
 from ..geometry.timing import nearest_sample
 
@@ -19,8 +19,6 @@ MAX_SKEW_S = 0.035
 SHOULDERS, HIPS, KNEES, ANKLES = (slice(start, start + 2) for start in (0, 6, 8, 10))
 # A standing person's height over the root-mean-square radius of their limb keypoints.
 HEIGHT_PER_RADIUS = 3.6
-# Of the default body.
-USUAL_HEIGHT_M = 1.72
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import norm
+from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera
 from .bundle.adjust import Adjustment
-from .glimpses import USUAL_HEIGHT_M
 from .lenses import USUAL_FOCAL_SIGMA, focal_mm
 from .pairing import Joined
 from .single import Levelled

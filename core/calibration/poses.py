@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera, View
 from ..geometry.rotations import invert
 from ..geometry.trajectory import Trajectory
 from .evidence import MIN_MEETINGS, Evidence
-from .glimpses import USUAL_HEIGHT_M
 from .stereo import miss_of
 from .strides import MIN_STILLNESS
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats, norm
+from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera
 from .evidence import MIN_MEETINGS, Evidence
-from .glimpses import USUAL_HEIGHT_M, statures
+from .glimpses import statures
 from .strides import MIN_STILLNESS, SCALES
 
 # People are this tall. Smaller ones may be on a screen; only much larger ones prove that the unit is wrong.

@@ -103,8 +103,8 @@ def _level(
 
 
 def _usually(usual: Tilt, tilt: Tilt, bodies: list[Body]) -> Tilt:
-    """What is expected of a camera at the origin that sees `bodies` under `tilt`: that it is at a usual height
-    and not askew. The further it seems to be from that, the less this counts, as in Student's distribution."""
+    """What is expected of a camera at the origin that sees `bodies` under `tilt`: that it is at a usual
+    height and not askew. The further it seems from that, the less this counts, as in Student's t."""
     ankles = np.concatenate([body.keypoints[:, ANKLE_KEYPOINTS] for body in bodies])
     height_m, reach_m = -np.median(ankles[..., 2].min(1)), np.median(norm(ankles[..., :2]))
     excess_m = height_m - USUAL_RISE_M

@@ -18,6 +18,13 @@ MIN_BIAS = 0.015
 
 def calibrate(capture: Capture, stated: Stated, progress: Progress = silent) -> Capture:
     """The capture in a Z-up world in metres, on one clock. Its notes say what was found or changed."""
+    settled = _settled(capture, stated, progress)
+    return (
+        replace(settled, height_m=stated.height_m) if stated.may_correct or stated.unknown_poses else settled
+    )
+
+
+def _settled(capture: Capture, stated: Stated, progress: Progress) -> Capture:
     if stated.unknown_lenses or stated.unknown_poses:
         from .unknown import find_cameras  # a calibrated capture need not wait for OpenCV and the network
 

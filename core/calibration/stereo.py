@@ -86,7 +86,7 @@ def miss_of(index: int, own: Glimpses, meetings: Sequence[Meetings]) -> float | 
 
 def epipolar_bias(glimpses: Sequence[Glimpses]) -> float:
     """The most by which a pair of cameras usually see a whole person, or a person's top against their bottom,
-    to one side of where the other says, as a share of that person's height. A detector's noise averages out."""
+    to one side of where the other says, as a share of that person's height. Noise averages out of it."""
     biases = [0.0]
     for a, b in ((glimpses[first], glimpses[second]) for first, second in partners(len(glimpses))):
         i, j = together(a.instant, b.instant)

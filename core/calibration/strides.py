@@ -6,18 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats, dot, norm, unit
+from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera, View
-from .glimpses import (
-    ANKLES,
-    USUAL_HEIGHT_M,
-    Glimpses,
-    directions,
-    glimpse,
-    instants_of,
-    least,
-    statures,
-    together,
-)
+from .glimpses import ANKLES, Glimpses, directions, glimpse, instants_of, least, statures, together
 
 # Shorter than a walker's foot stays down, and long enough for a camera to move.
 INTERVAL_S = 0.2

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..arrays import Floats, norm
+from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera, Capture, View
 from ..errors import InputError
 from ..geometry.lens import Lens
@@ -14,7 +15,6 @@ from ..geometry.rotations import invert, matrix_from_rotvec, rigid
 from ..progress import Progress, part
 from . import notes
 from .bodies import fit_bodies, usual_stature
-from .glimpses import USUAL_HEIGHT_M
 from .lenses import USUAL_FOCAL_SIGMA, expected_lens
 from .lines import find_edges
 from .moving.motion import find_camera_motion

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats, cross, dot, norm, unit
+from ..body.skeleton import USUAL_HEIGHT_M
 from .evidence import Evidence
-from .glimpses import ANKLES, HIPS, SHOULDERS, USUAL_HEIGHT_M, Glimpses, statures
+from .glimpses import ANKLES, HIPS, SHOULDERS, Glimpses, statures
 from .stereo import Meetings
 from .worlds import UP
 

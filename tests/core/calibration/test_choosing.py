@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from lamp_mocap.core.body.skeleton import DEFAULT_REST
-from lamp_mocap.core.calibration.bodies import stature
+from lamp_mocap.core.body.skeleton import DEFAULT_REST, stature
 from lamp_mocap.core.calibration.choosing import click_on, keep_people, person_at
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.simulation.procedural import perform

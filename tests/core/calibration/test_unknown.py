@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from lamp_mocap.cli.main import main
-from lamp_mocap.core.body.skeleton import KEYPOINT_POINTS
-from lamp_mocap.core.calibration.bodies import fit_bodies, stature
+from lamp_mocap.core.body.skeleton import KEYPOINT_POINTS, stature
+from lamp_mocap.core.calibration.bodies import fit_bodies
 from lamp_mocap.core.calibration.gait import measure_stretch
 from lamp_mocap.core.calibration.lenses import with_focal
 from lamp_mocap.core.capture import Camera, Capture, Detections, View
@@ -70,7 +70,7 @@ def test_one_camera_is_levelled_and_its_person_has_the_stated_height(tmp_path):
     assert tilt_error_deg(capture.views[0], true) < 3 and capture.floor_height == 0
     assert capture.views[0].camera.T_rig_cam[2, 3] == pytest.approx(1.1 * 1.3, abs=0.25)
     (person,) = track(capture).tracks
-    assert stature(person.rest_points) == pytest.approx(1.1 * height, rel=0.12)
+    assert stature(person.rest_points) == pytest.approx(1.1 * height, rel=0.02)
     assert "Camera phone0 is fixed" in capture.notes[-1]
 
 
