@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.quality.settings import THRESHOLD_HELP, Thresholds
+from .motion_input import load_motion
 from .numbers import finite, positive
 
 if TYPE_CHECKING:
@@ -33,9 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def load(args: argparse.Namespace) -> tuple["Take", Thresholds]:
-    from ..core.formats.motions import read_motion
-
-    take = read_motion(args.result)
+    take = load_motion(args.result)
     if args.floor is not None:
         take = replace(take, floor_height=args.floor, floor_source="given")
     return take, Thresholds(**{field: getattr(args, field) for field in THRESHOLD_HELP})

@@ -25,6 +25,7 @@ COMMANDS = {
     "retrack": "solve part of a result again, with cameras, detections or stages left out",
     "export": "write a result as a Blender scene or an animation file",
     "body": "write the default body as a model file in SMPL's layout",
+    "clips": "take a folder of videos or motions to clips for a game",
     "synth": "make a synthetic capture with its truth",
     "rigs": "compare camera rigs by how well they track",
     "train": "train or fine-tune LAMP-Net",

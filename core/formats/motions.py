@@ -8,6 +8,7 @@ from typing import Any
 from ..body.model import BodyModel
 from ..errors import InputError
 from ..take import Take
+from .export_kinds import ANIMATION_SUFFIXES
 from .motion.amass import AMASS_KEYS, AMASS_LABELS, SMPL_FILE_KEYS, read_amass, read_smpl_file
 from .motion.bvh_take import read_bvh
 from .motion.estimators import read_aist, read_glamr, read_gvhmr, read_wham
@@ -58,4 +59,7 @@ def read_motion(
                 return reader(source, data)
             if data and all(isinstance(own, dict) and "trans_world" in own for own in data.values()):
                 return read_wham(source, data)
+    if suffix in ANIMATION_SUFFIXES:
+        remedy = "Make a result of it with `lamp-mocap convert`, or use addon.motion_files.read_motion"
+        raise InputError(path, "is read only through Blender", remedy)
     raise InputError(path, "is not motion of a supported kind", f"Choose {MOTION_KINDS}")
