@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import bpy
@@ -120,6 +121,18 @@ def worst_m(folder, shown):
     )
 
 
+def import_in_godot(folder):
+    """Only its editor imports, and without a screen that may never quit."""
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(["godot3-server", "--editor"], cwd=folder, **quiet) as editor:
+        deadline = time.monotonic() + 120
+        while time.monotonic() < deadline and not any(
+            p.stat().st_size for p in folder.glob(".import/clip*.md5")
+        ):
+            time.sleep(0.2)
+        editor.kill()
+
+
 def check(path, tools):
     asked, shown = in_blender(path)
     with tempfile.TemporaryDirectory(dir=tools) as name:
@@ -134,7 +147,7 @@ def check(path, tools):
 
         run("node", "play.mjs")
         issues, three = json.loads((folder / "issues.json").read_text()), worst_m(folder, shown)
-        run("godot3-server", "--editor", "--quit")  # which imports the file
+        import_in_godot(folder)
         run("godot3-server", "--script", "play.gd")
         godot = worst_m(folder, shown)
     codes = sorted({each["code"] for each in issues["messages"] if each["severity"] < 2})
