@@ -23,6 +23,7 @@ POPOVER_UNITS = 22
 
 def _notes(context: Context, about_cameras: bool) -> list[str]:
     notes = properties(take).notes.splitlines() if (take := active_take(context)) else []
+    notes.sort(key=lambda note: "Body Height" in note)  # most takes have that one, so doubts go before it
     return [note for note in notes if is_about_cameras(note) == about_cameras]
 
 

@@ -55,7 +55,10 @@ def _add_backdrop(data: Any, camera: Camera, video: Path, placement: Placement) 
     ends = np.array([0, max(count - 1, 1)])
     frames = placement.frame(ends / rate + camera.time_offset_s)
     path = "background_images[0].image_user.frame_offset"
-    write_keys(new_action(data, f"{data.name} Footage"), path, frames, ends + 0.5)
+    write_keys(curves := new_action(data, f"{data.name} Footage"), path, frames, ends + 0.5)
+    if camera.zoom is not None:
+        time, zoom = camera.zoom.T
+        write_keys(curves, "lens", placement.frame(time + camera.time_offset_s), data.lens * zoom)
     return True
 
 

@@ -28,12 +28,13 @@ def hide_startup_cube(context: Any) -> None:
 
 
 def hide_earlier_take(context: Any, token: str) -> None:
-    """Close the eye of the take that a new one was tracked in place of, as the two would overlap."""
+    """Hide the take that a new one was tracked in place of, as the two would overlap."""
     layers = [context.view_layer.layer_collection]
     earlier = [take for take in takes_in(context.scene) if properties(take).token == token]
     for layer in layers:
         layers += layer.children
-        layer.hide_viewport |= layer.collection in earlier
+        if layer.collection in earlier:
+            layer.hide_viewport = layer.collection.hide_render = True
 
 
 def show_over_footage(context: Any, take: Collection) -> None:

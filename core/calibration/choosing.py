@@ -74,12 +74,20 @@ def _sightings(take: Take) -> tuple[Floats, Floats, Floats]:
     """The time, keypoints and person of what was tracked in the first camera's footage, in all its shots."""
     first = take.views[0].camera
     parts = [
-        (view.detections.time[owners >= 0], view.detections.keypoints[owners >= 0], owners[owners >= 0])
+        (view.detections.time[owners >= 0], _as_filmed(view)[owners >= 0], owners[owners >= 0])
         for view, owners in zip(take.views, take.owners, strict=True)
         if view.camera is first or (first.video and view.camera.video == first.video)
     ]
     time, keypoints, owners = map(np.concatenate, zip(*parts, strict=True))
     return time, keypoints, owners
+
+
+def _as_filmed(view: View) -> Floats:
+    """The detections' keypoints, where the footage shows them as it zooms."""
+    keypoints, center = view.detections.keypoints.copy(), view.camera.lens.center
+    zoom = view.camera.zoom_at(view.detections.time)[:, None, None]
+    keypoints[..., :2] = center + zoom * (keypoints[..., :2] - center)
+    return keypoints
 
 
 def _boxes(keypoints: Floats) -> tuple[Floats, Floats]:

@@ -16,13 +16,13 @@ from support.rooms import aimed, pinhole
 from support.takes import walking_take
 
 
-def filmed_take(path, fps=60, time_offset_s=0.0):
+def filmed_take(path, fps=60, time_offset_s=0.0, zoom=None):
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*"mp4v"), fps, (96, 64))
     for shade in range(2 * fps):
         writer.write(np.full((64, 96, 3), shade, np.uint8))
     writer.release()
     camera = Camera("phone", pinhole(80, (96, 64)), np.eye(4), video=path, time_offset_s=time_offset_s)
-    return build_take(replace(walking_take(), views=(View(camera),)))
+    return build_take(replace(walking_take(), views=(View(replace(camera, zoom=zoom)),)))
 
 
 def test_footage_keeps_step_at_another_rate_and_on_another_clock(scene, tmp_path):
@@ -96,3 +96,10 @@ def test_the_scenes_camera_changes_at_a_cut(scene, tmp_path):
     for frame, shot in ((30, 0), (31, 1)):
         scene.frame_set(frame)
         assert scene.camera == members(take, CAMERA)[shot]
+
+
+def test_the_lens_follows_a_zoom(scene, tmp_path):
+    take = filmed_take(tmp_path / "clip.mp4", time_offset_s=0.5, zoom=np.array([[0, 1.0], [1, 2]]))
+    add_backdrops(take)
+    scene.frame_set(31)
+    assert members(take, CAMERA)[0].data.lens == pytest.approx(1.5 * 36 * 80 / 96)

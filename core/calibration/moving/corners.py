@@ -67,7 +67,7 @@ class Corners:
 def frame_quantiles(frame: Ints, values: Floats, share: float, count: int) -> Floats:
     """[count] a quantile of each frame's values; NaN where there are too few."""
     counts = np.bincount(frame, minlength=count)
-    ordered = np.append(values[np.lexsort((values, frame))], np.nan)
+    ordered = np.concatenate([values[np.lexsort((values, frame))], [np.nan]])
     places = counts.cumsum() - counts + (share * counts).astype(int)
     return np.where(counts >= MIN_CORNERS, ordered[places], np.nan)
 

@@ -27,7 +27,7 @@ def find_cuts(thumbnails: Floats, survival: Floats) -> list[int]:
 
 
 def _hard_cuts(looks: Floats, survival: Floats) -> list[int]:
-    change = np.append(0, 1 - dot(looks[1:], looks[:-1]))
+    change = np.concatenate([[0], 1 - dot(looks[1:], looks[:-1])])
     is_abrupt = change > np.maximum(MIN_CHANGE, MIN_CONTRAST * median_filter(change, 9, mode="mirror"))
     return [
         frame

@@ -40,6 +40,7 @@ class Footholds:
     offsets: Floats  # [N, 3] from the camera: along the detection's ray, as far as the fitted foot
     over_ground_m: Floats  # [N] the joint's height when it is planted
     leans: Floats  # [L, 3] unit vectors from the feet to the centre of mass, averaged over some seconds
+    are_in_view: bool  # whether ankles are detected, planted or not
 
     def stance_means(self, values: Floats) -> Floats:
         """[S, 3] of values [N, 3]."""
@@ -97,6 +98,7 @@ def find_footholds(view: View, bodies: Sequence[Body], height_m: float) -> Footh
         np.concatenate(offsets),
         np.concatenate(clearances),
         np.reshape(leans, (-1, 3)),
+        bool((view.detections.keypoints[:, ANKLE_KEYPOINTS, 2] > MIN_SCORE).all(1).sum() >= STEP_FRAMES),
     )
 
 

@@ -68,6 +68,8 @@ class Grounding:
     scale_doubt: float  # of the logarithm
     floor_doubt_m: float
     has_ground: bool = False  # whether the floor was seen in the background
+    has_feet: bool = False  # or under feet
+    off_floor_m: float = 0.0  # how far from it the people's feet come down, in the worst quarter of the steps
 
     @property
     def turn(self) -> Floats:
@@ -209,7 +211,10 @@ def _fit(
     fit = min((least_squares(residuals, x, ftol=1e-5, max_nfev=30) for x in starts), key=lambda fit: fit.cost)
     doubts = np.sqrt(np.diag(np.linalg.pinv(fit.jac.T @ fit.jac)))
     up, scale = unit(start.up + fit.x[:2] @ sideways), float(np.exp(fit.x[2]))
-    return Grounding(up, scale, fit.x[3], doubts[:2].max(), doubts[2], doubts[3], bool(on_ground.any()))
+    off_floor = abs((scale * middles + reaches) @ up - clearances - fit.x[3])
+    off_floor_m = float(np.percentile(off_floor, 75)) if len(off_floor) else 0.0
+    evidence = bool(plane), feet.are_in_view and bool(len(reaches)), off_floor_m
+    return Grounding(up, scale, fit.x[3], doubts[:2].max(), doubts[2], doubts[3], *evidence)
 
 
 def _ground_errors(path: Reconstruction, feet: Footholds, at: Grounding) -> Floats:
@@ -243,7 +248,7 @@ def _find_ground(path: Reconstruction, feet: Footholds, near: Grounding) -> tupl
     over = (path.points @ normals.T - levels) / errors[:, None]
     off = abs(over)
     on, beside = (off < 2).sum(0), ((off >= 3) & (off < 5)).sum(0)
-    if feet.is_guessed.all():  # with no foot seen, only what is under it tells a table from the floor
+    if not feet.are_in_view:  # with no foot seen, only what is under it tells a table from the floor
         fits &= (over < -5).sum(0) < MAX_UNDER_GROUND * on
     best = int(np.argmax(fits * (on - beside)))
     if not fits[best] or on[best] < max(MIN_GROUND_CORNERS, GROUND_CONTRAST * beside[best]):

@@ -24,7 +24,7 @@ MAX_FLOOR_DRIFT_M = 0.3  # a larger step between stretches is another level, suc
 SHOT_GAP_M = 40.0  # between shots, so that nobody is followed from one into the next
 MAX_POINTS = 5000
 # Worse than these is named as a doubt.
-SURE_TILT, MAX_UNSEEN_S = np.radians(3), 0.4
+SURE_TILT, MAX_UNSEEN_S, MAX_OFF_FLOOR_M = np.radians(3), 0.4, 0.25
 STILL_M = 0.15  # a camera that strays less than this moves nobody, whatever the scale
 
 
@@ -97,7 +97,7 @@ def _place_shot(
 
     trajectory = _dense(Trajectory.from_poses(whole.time, np.concatenate(poses)))
     view = replace(view, camera=replace(view.camera, T_rig_cam=np.eye(4), trajectory=trajectory))
-    is_measured = is_level and all(grounding.has_ground for grounding in groundings)
+    is_measured = is_level and all(found.has_ground or found.has_feet for found in groundings)
     notes = _describe(view, whole, paths, groundings)
     return Placement((view,), np.concatenate(points), bool(is_measured), notes)
 
@@ -126,12 +126,14 @@ def _through_one_lens(view: View, path: Reconstruction, lens_is_known: bool) -> 
         return view
     lens, log_focals, seen = view.camera.lens, path.poses.log_focals, view.detections
     focal = float(np.exp(log_focals.min()) * max(lens.size) / LONG_SIDE_PX)
+    zoom = None
     if np.ptp(log_focals) > MIN_ZOOM:
         shrink = np.exp(log_focals.min() - np.interp(seen.time, path.time, log_focals))[:, None, None]
         keypoints = seen.keypoints.copy()
         keypoints[..., :2] = lens.center + shrink * (keypoints[..., :2] - lens.center)
         seen = Detections(seen.time, keypoints)
-    return View(replace(view.camera, lens=replace(lens, focal=(focal, focal))), seen)
+        zoom = np.column_stack([path.time - view.camera.time_offset_s, np.exp(log_focals - log_focals.min())])
+    return View(replace(view.camera, lens=replace(lens, focal=(focal, focal)), zoom=zoom), seen)
 
 
 def _carried_over(last: Grounding, before: Reconstruction, path: Reconstruction) -> Grounding:
@@ -199,10 +201,7 @@ def _describe(
     millimetres = 36 * lens.focal[0] / max(lens.size)
     notes = [f"Camera {name} {moves}, {poses[:, 2, 3].mean():.1f} m up, with a {millimetres:.0f} mm lens."]
     if (zoom := np.ptp(whole.poses.log_focals)) > MIN_ZOOM:
-        notes.append(
-            f"{name} zooms by {np.exp(zoom):.1f} times. The motion allows for it, but the scene's camera "
-            "keeps the widest lens, so the footage lines up only where the shot is widest."
-        )
+        notes.append(f"{name} zooms by {np.exp(zoom):.1f} times, and its camera's lens follows that.")
     lost = [whole.time[[max(a - 1, 0), b - 1]] for a, b in runs(~whole.is_seen)]
     if lost := [span for span in lost if np.ptp(span) > MAX_UNSEEN_S]:
         notes.append(
@@ -226,6 +225,11 @@ def _describe(
         notes.append(
             f"The tilt of {name} is known only to about {np.degrees(tilt):.0f}°, so people may lean. It is "
             "found from someone who stands or walks with their feet in the picture."
+        )
+    if (off_m := max((found.off_floor_m for _, found in peopled), default=0)) > MAX_OFF_FLOOR_M:
+        notes.append(
+            f"Feet in {name} come down {off_m:.1f} m or more off any one level floor. Unless the ground is "
+            "uneven, people will float, crouch or change size: film from nearer, with no zoom."
         )
     return tuple(notes)
 

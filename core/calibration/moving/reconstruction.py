@@ -81,6 +81,8 @@ def reconstruct(corners: Corners, focal: FocalPrior, may_zoom: bool) -> Reconstr
             free = _free(keyframes, travels=True)
             best = adjust(_without_strays(keyframes, path), free, focal, 10, 1e-4)
             best = _with_zoom(best, free, zooming) if may_zoom else best
+    if best is pan and len(sightings.point):
+        best = adjust(_without_strays(keyframes, pan), _free(keyframes, travels=False), focal, 10, 1e-5)
     poses, is_seen = _pose_every_frame(corners, best, travels)
     return Reconstruction(corners.time, poses, is_seen, travels, *_points(best))
 

@@ -78,7 +78,7 @@ def test_lights_going_out_are_no_cut():
     assert find_camera_motion(bystander(time), room).kind == "fixed"
 
 
-@pytest.mark.parametrize("focal", [240, 900])
+@pytest.mark.parametrize("focal", [240, 600])
 def test_a_pan_behind_a_caption_gives_the_turn_and_the_lens(focal):
     def captioned(image, time):
         image[-50:] = np.random.default_rng(1).integers(0, 255, (10, 80)).repeat(5, 0).repeat(5, 1)
@@ -102,6 +102,7 @@ def test_a_zoom_is_followed_and_named():
     placed = place_moving_camera(view, motion)
     assert motion.kind == "panning" and any("zooms by 1.5 times" in note for note in placed.notes)
     assert np.ptp(placed.views[0].detections.keypoints[..., :2], axis=(0, 1)).max() < 2
+    assert placed.views[0].camera.zoom_at(time) == pytest.approx(1 + time / 4, abs=0.02)
 
 
 @pytest.mark.parametrize("fade_s", [1e-6, 0.4])
