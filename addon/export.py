@@ -60,7 +60,7 @@ def export_armatures(
     """
     assert bpy.context.scene
     kind, scene = export_kind(path), bpy.context.scene
-    if kind in ("AMASS", "BLEND"):
+    if kind in ("AMASS", "MARKERS", "BLEND"):
         raise InputError(path, "is not a kind of file for armatures", "Choose .fbx, .glb, .bvh or .usd")
     if kind == "USD" and not cast(Any, bpy.app.build_options).usd:
         raise InputError(path, "needs USD, which this build of Blender lacks", "Use Blender from blender.org")

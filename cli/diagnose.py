@@ -12,7 +12,7 @@ from . import truth_options
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("result", type=Path, help="a result of `lamp-mocap track`")
+    parser.add_argument("result", type=Path, help="a result, or any motion that `convert` reads")
     parser.add_argument("truth", type=Path, nargs="?", help="rank by the error against this, if given")
     parser.add_argument("--top", type=int, default=10, metavar="N", help="how many to list (default: 10)")
     parser.add_argument("--json", action="store_true", help="print it all as JSON")
@@ -22,11 +22,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from ..core.analysis.diagnosis import diagnose
     from ..core.analysis.inspection import Inspection
-    from ..core.analysis.positions import Positions
-    from ..core.formats.result import read_result
+    from ..core.formats.motions import read_motion
 
-    take = read_result(args.result)
-    comparison = truth_options.compared(Positions.of(take), args.truth, args) if args.truth else None
+    take = read_motion(args.result, fps=args.fps)
+    comparison = truth_options.compared(take, args.truth, args) if args.truth else None
     progress("Weighing the evidence", 0.1)
     findings = diagnose(take, comparison, max(args.top, 0))
     progress("Measuring residuals", 0.6)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.errors import InputError
-from ..core.formats.export_kinds import EXPORT_SUFFIXES, export_kind, path_of_each
+from ..core.formats.export_kinds import EXPORT_SUFFIXES, WITHOUT_BLENDER, export_kind, path_of_each
 from ..core.progress import Progress, part
 from . import clip_options, outputs
 from .blender import require_blender
@@ -29,7 +29,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="a result, any motion that `convert` reads, or a .blend file; several become named clips",
     )
     suffixes = [suffix for own in EXPORT_SUFFIXES.values() for suffix in own]
-    outputs.add_file(parser, suffixes, ".blend, .fbx, .glb, .bvh, .usd, or .npz for AMASS's layout")
+    outputs.add_file(
+        parser, suffixes, ".blend, .fbx, .glb, .bvh, .usd, .trc, .c3d, or .npz for AMASS's layout"
+    )
     outputs.add_overwrite(parser, "the files beside OUT that further people go into")
     who = parser.add_mutually_exclusive_group().add_argument
     who("--person", type=int, metavar="ID", help="export only this person")
@@ -61,7 +63,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     _check(args, kind, from_blend)
     notes: list[str] = []
     is_edited = args.origin or args.loop or args.clean or _has_range(args)
-    if kind == "AMASS" and not (from_blend or is_edited):
+    if kind in WITHOUT_BLENDER and not (from_blend or is_edited):
         paths = _write_parameters(_read(args.results[0], args, notes), args, notes)
     else:
         require_blender(str(args.results[0] if from_blend else args.output))
@@ -79,8 +81,8 @@ def _check(args: argparse.Namespace, kind: str, from_blend: bool) -> None:
     first, is_several = args.results[0], len(args.results) > 1
     if args.body and kind != "AMASS":
         raise InputError("--body", "is for SMPL parameters", "End the output's name with .npz")
-    if args.character and kind == "AMASS":
-        raise InputError(args.output, "holds SMPL parameters, not a character", "Leave out --character")
+    if args.character and kind in WITHOUT_BLENDER:
+        raise InputError(args.output, "holds a person, not a character", "Leave out --character")
     if from_blend and (args.character or args.person is not None or kind == "BLEND" or is_several):
         raise InputError(first, "is exported as it is", "Choose with --armature, and retarget in Blender")
     if (args.armature or args.clips) and not from_blend:
@@ -232,7 +234,7 @@ def _write(
     from ..addon.takes.files import save_blend
 
     kind, choices = export_kind(args.output), {"keep_world": args.keep_world, "mesh": not args.no_mesh}
-    if kind == "AMASS" and not args.clips:
+    if kind in WITHOUT_BLENDER and not args.clips:
         return _write_parameters(take_of(armatures), args, notes)
     if kind == "BLEND":
         save_blend(args.output)
@@ -248,9 +250,13 @@ def _write(
 
 def _write_parameters(take: "Take", args: argparse.Namespace, notes: list[str]) -> list[Path]:
     from ..core.formats.motion.amass import write_amass
+    from ..core.formats.points.markers import write_markers
     from ..core.formats.smpl_model import read_body
 
     paths = path_of_each(args.output, [f"Person_{track.person}" for track in take.tracks], args.overwrite)
+    if export_kind(args.output) == "MARKERS":
+        write_markers(take, paths, args.fps)
+        return paths
     misses_m = write_amass(take, paths, args.fps, args.body and read_body(args.body))
     for track, miss_m in zip(take.tracks, misses_m, strict=True):
         notes.append(f"Person {track.person}: joints are {1e3 * miss_m:.0f} mm from the take's.")

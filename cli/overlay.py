@@ -12,7 +12,7 @@ from .numbers import finite
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("result", type=Path, help="a result of `lamp-mocap track`")
+    add("result", type=Path, help="a result, or any motion that `convert` reads")
     kinds = [".mp4", ".mov", ".avi", ".png", ".jpg", ".jpeg"]
     outputs.add_file(parser, kinds, ".mp4, .mov or .avi; or .png or .jpg for one frame")
     add("--start", type=finite, default=-math.inf, metavar="SECONDS", help="on the capture's clock")
@@ -25,11 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from ..core.analysis.overlay import Overlay
     from ..core.analysis.overlay_video import write_overlay
-    from ..core.analysis.positions import Positions
-    from ..core.formats.result import read_result
+    from ..core.formats.motions import read_motion
 
-    take = read_result(args.result)
-    truth = truth_options.compared(Positions.of(take), args.truth, args).truth if args.truth else None
+    take = read_motion(args.result, fps=args.fps)
+    truth = truth_options.compared(take, args.truth, args).truth if args.truth else None
     overlay = Overlay.with_truth(take, truth)
     write_overlay(overlay, args.output, args.start, args.end, (args.width, args.width * 9 // 16), progress)
     for problem in overlay.problems.values():

@@ -114,6 +114,7 @@ class Take:
     owners: tuple[Ints, ...] = ()  # for each view, the person that each detection went to, or -1
     point_cloud: Floats | None = None  # [M, 3] of the scene
     notes: tuple[str, ...] = ()  # what was assumed or found wrong on the way, as sentences for the user
+    provenance: str = ""  # JSON: the version, settings, detector and weights that tracked it
 
     @property
     def time_range(self) -> tuple[float, float]:

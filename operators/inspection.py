@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event
@@ -17,7 +17,7 @@ from ..core.errors import InputError
 from .base import FileJobOperator, JobOperator, Status, TakeOperator
 
 # A truth's name, a function that gives its `Positions` without Blender, its offset, and `within_m`.
-TruthSource: TypeAlias = tuple[str, Callable[[], Any], float | None, float]
+TruthSource: TypeAlias = tuple[str, Callable[[], Any], float | Literal["auto"] | None, float]
 _take_items: list[tuple[str, str, str]] = []  # Blender does not keep these strings itself
 
 
@@ -128,10 +128,11 @@ class LAMP_MOCAP_OT_load_truth(TruthLoader, ImportHelper):
     bl_label = "Load Truth"
     __annotations__ = {
         "align_clocks": BoolProperty(
-            name="Align Clocks", description="Shift the truth if it is plainly out of step", default=True
+            name="Align Clocks", description="Shift the truth if it is plainly out of step"
         ),
         # Text, because Blender's numbers are too coarse for the offset of a Unix clock.
         "offset": StringProperty(name="Offset", description="Seconds to add to the truth's times instead"),
+        "fps": FloatProperty(name="Frame Rate", description="Of a file that counts frames; 0 is 25", min=0),
         "within": FloatProperty(
             name="Within",
             description="A track further from a person, in meters, is somebody else",
@@ -153,10 +154,11 @@ class LAMP_MOCAP_OT_load_truth(TruthLoader, ImportHelper):
         from ..core.formats.truth import read_positions
 
         try:
-            offset = float(self.offset.replace(",", ".")) if self.offset else None if self.align_clocks else 0
+            stated = float(self.offset.replace(",", ".")) if self.offset else None
         except ValueError as error:
             raise InputError("Offset", f"{self.offset!r} is not a number", "Give it in seconds") from error
-        return _path(self).name, partial(read_positions, _path(self)), offset, self.within
+        read = partial(read_positions, _path(self), self.fps or None)
+        return _path(self).name, read, "auto" if self.align_clocks and stated is None else stated, self.within
 
 
 class LAMP_MOCAP_OT_compare_takes(TruthLoader):
@@ -210,7 +212,8 @@ class MetricsWriter(TruthOperator, ExportHelper):
             raise InputError(
                 take.name, "cannot be measured", studies.analyzed(take).problem.removesuffix(".")
             )
-        write_outputs([Run(take.name, inspection.evaluation, inspection.take)], **{self.output: _path(self)})
+        runs = [Run(take.name, inspection.evaluation, inspection.take)]
+        write_outputs(runs, footage=getattr(self, "footage", False), **{self.output: _path(self)})
         self.report({"INFO"}, f"Wrote {_path(self)}")
 
 
@@ -220,6 +223,9 @@ class LAMP_MOCAP_OT_write_report(MetricsWriter):
     bl_idname = "lamp_mocap.write_report"
     bl_label = "Write Report"
     filename_ext, output = ".html", "report_path"
+    __annotations__ = {
+        "footage": BoolProperty(name="Footage", description="Show the cameras' footage in the pictures")
+    }
 
 
 class LAMP_MOCAP_OT_write_table(MetricsWriter):

@@ -25,7 +25,13 @@ PLATFORMS = {
     "windows-x64": ("win_amd64",),
     "macos-arm64": ("macosx_14_0_arm64",),
 }
-WHEELS = ("onnxruntime==1.32.0", "pyyaml==6.0.5", "platformdirs==4.16.0", "threadpoolctl==3.8.0")
+WHEELS = (
+    "c3d==0.6.0",
+    "onnxruntime==1.32.0",
+    "pyyaml==6.0.5",
+    "platformdirs==4.16.0",
+    "threadpoolctl==3.8.0",
+)
 # Both Pythons' wheels do not fit in one zip. Blender 4.2 and 4.3 come with a NumPy that is too old for SciPy;
 # this one is the version of 4.4 to 5.0. SciPy 1.17 and OpenCV 4.11 are the last that accept it.
 PYTHONS = {

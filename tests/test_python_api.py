@@ -1,9 +1,11 @@
 import ast
 import inspect
+import json
 import pkgutil
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -73,3 +75,17 @@ def test_a_name_of_release_0_2_is_defined_where_it_was(name):
     assert f"{found.__module__}.{found.__name__}" == f"lamp_mocap.core.{name}"
     parameters = RELEASED[name].split()
     assert list(inspect.signature(found).parameters)[: len(parameters)] == parameters
+
+
+def test_a_result_records_what_made_it(tmp_path):
+    take = lamp_mocap.track(lamp_mocap.demo_capture(1)[0], lamp_mocap.TrackSettings(floor_height=0.0))
+    lamp_mocap.write_result(lamp_mocap.clean_take(take), tmp_path / "take.npz")
+    record = json.loads(lamp_mocap.read_result(tmp_path / "take.npz").provenance)
+    assert (
+        record["version"] == tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    )
+    assert (record["settings"]["floor_height"], record["detector"], len(record["weights_sha256"])) == (
+        0,
+        None,
+        64,
+    )

@@ -12,12 +12,12 @@ import numpy as np
 from bpy.types import Collection, Scene
 
 from ...core.analysis.inspection import Inspection
-from ...core.analysis.matching import WITHIN_M, compare
+from ...core.analysis.matching import WITHIN_M, Offset, compare
 from ...core.analysis.metrics import METRICS, figure
 from ...core.analysis.positions import Positions
 from ...core.errors import InputError
+from ...core.formats.points.arrays import positions_arrays, positions_from_arrays
 from ...core.formats.result import write_result
-from ...core.formats.truth import positions_arrays, positions_from_arrays
 from ...core.take import Take
 from ..scene import read_take
 from ..takes.lookup import placement_of
@@ -80,9 +80,7 @@ class Reading:
             return Inspection(self.take), str(error)
 
 
-def fitted_truth(
-    take: Take, truth: Positions, offset_s: float | None, within_m: float
-) -> tuple[bytes, float]:
+def fitted_truth(take: Take, truth: Positions, offset_s: Offset, within_m: float) -> tuple[bytes, float]:
     """The truth as a file on the take's clock, and the seconds that were added. One that does not fit is
     refused."""
     comparison, archive = compare(Positions.of(take), truth, None, offset_s, within_m), io.BytesIO()

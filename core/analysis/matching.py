@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -18,6 +18,8 @@ from .residuals import frame_step
 WITHIN_M = 1.0
 # A clock that steps by 1 or more, and runs this many times as long as the other, is not in seconds.
 MAX_STRETCH = 5
+# Seconds to add to the truth's times; "auto" to find them from the motion; None for none, with a check.
+Offset = float | Literal["auto"] | None
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,13 @@ class Comparison:
     matched: Bools  # [N]
     true: Floats  # [N, J, 3] NaN where unlabelled
     found: Floats  # [N, J, 3] NaN where unmatched
+    true_head: Floats | None = None  # [N, 2, 3] as in Positions
+    better_offset_s: float = 0.0  # one that plainly fits better, if none was asked for
+
+    @property
+    def floor_height(self) -> float | None:
+        """The truth's, so that a wrong floor cannot flatter; failing that the result's."""
+        return self.result.floor_height if self.truth.floor_height is None else self.truth.floor_height
 
     @cached_property
     def errors_m(self) -> Floats:
@@ -52,20 +61,22 @@ def compare(
     result: Positions,
     truth: Positions,
     point_set: str | None = None,
-    offset_s: float | None = None,
+    offset_s: Offset = None,
     within_m: float = WITHIN_M,
 ) -> Comparison:
     """Match people at each of the truth's times, between which the result is interpolated.
 
-    By default the 24 joints are compared if both have them, and the truth's clock is shifted only if the
-    motions are plainly out of step.
+    By default the 24 joints are compared if both have them, and no clock is shifted, so that lag counts.
     """
-    point_set, found, true = _shared_points(result, truth, point_set)
+    point_set, found, true = shared_points(result, truth, point_set)
     for motion in (result, truth):
         if not len(motion.time):
             raise InputError(motion.name, "holds nobody", "There is nothing to compare: check the file")
+    better_s = 0.0
     if offset_s is None:
-        offset_s = _clock_offset(result, found, truth, true)
+        offset_s, better_s = 0.0, _clock_offset(result, found, truth, true)
+    elif offset_s == "auto":
+        offset_s = find_offset(result, found, truth, true)
     truth = truth.shifted(offset_s)
     if not _overlap(result, truth):
         raise _no_shared_time(result, truth, "Change or leave out --offset")
@@ -93,14 +104,15 @@ def compare(
     matched[rows[chosen]], track[rows[chosen]], resampled[rows[chosen]] = True, tracks[chosen], points[chosen]
     kept = labelled if truth.visible is None else labelled & truth.visible
     if not matched[kept].any():
-        raise _no_shared_person(result, found, truth, true, within_m)
+        raise _no_shared_person(result, found, truth, true, within_m, better_s)
     columns: list[Any] = [
         column[kept] for column in (truth.time, truth.person, track, matched, true, resampled)
     ]
+    columns += [None if truth.head is None else truth.head[kept], better_s]
     return Comparison(result, truth, point_set, offset_s, present, present - int(chosen.sum()), *columns)
 
 
-def _shared_points(result: Positions, truth: Positions, wanted: str | None) -> tuple[str, Floats, Floats]:
+def shared_points(result: Positions, truth: Positions, wanted: str | None) -> tuple[str, Floats, Floats]:
     for point_set in [wanted] if wanted else POINT_SETS:
         found, true = result.points(point_set), truth.points(point_set)
         if found is not None and true is not None:
@@ -113,7 +125,7 @@ def _shared_points(result: Positions, truth: Positions, wanted: str | None) -> t
 
 
 def _clock_offset(result: Positions, found: Floats, truth: Positions, true: Floats) -> float:
-    """The offset to use. Clocks with nothing in common are refused: it is often the wrong file."""
+    """The offset that fits. Clocks with nothing in common are refused: it is often the wrong file."""
     for one, other in ((truth, result), (result, truth)):
         step, other_step = frame_step(np.unique(one.time)), frame_step(np.unique(other.time))
         if other_step < 1 <= step and np.ptp(one.time) > MAX_STRETCH * np.ptp(other.time) > 0:
@@ -138,13 +150,15 @@ def _no_shared_time(result: Positions, truth: Positions, remedy: str) -> InputEr
 
 
 def _no_shared_person(
-    result: Positions, found: Floats, truth: Positions, true: Floats, within_m: float
+    result: Positions, found: Floats, truth: Positions, true: Floats, within_m: float, better_s: float
 ) -> InputError:
     apart = norm(known_mean(root_of(found), 0) - known_mean(root_of(true), 0))
     cause = f"shares no person with {result.name}: nobody is within {within_m:g} m of a track at any time"
     if np.isfinite(apart):
         cause += f" (on average they are {apart:.1f} m apart)"
-    remedy = "Check that both are of the same capture, in metres and with Z up, or raise --within"
+    remedy = "Check that both are of one capture, in metres and with Z up; `eval --align` fits another world"
+    if better_s:
+        remedy = f"If only their clocks differ, give --offset={better_s:.4f}"
     return InputError(truth.name, cause, remedy)
 
 

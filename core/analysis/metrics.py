@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ..arrays import Bools, Floats, Ints, norm
-from ..body.skeleton import ANKLE_KEYPOINTS, COCO, CONTACT_JOINTS, JOINTS
+from ..body.skeleton import ANKLE_KEYPOINTS, COCO, COCO_NAMES, CONTACT_JOINTS, JOINTS, SHOULDER_KEYPOINTS
+from ..geometry.rotations import fit_similarity
 from ..geometry.timing import lerp
 from ..take import GAP_STEPS, Take
 from .matching import Comparison, compare
@@ -20,6 +21,7 @@ PCK_M = 0.1
 STILL_M_S = 0.01 * PAPERS_HZ
 # FRAME does not define contact. Here a true foot is planted if it is this low and this slow.
 PLANTED_M, PLANTED_M_S = 0.15, 0.15
+_EARS = [COCO_NAMES.index(f"{side}_ear") for side in ("left", "right")]
 # Counted from the end, so that they fit the limbs alone too.
 _LIMB_ENDS, _ANKLES = LIMB_BONES - COCO, [ankle - COCO for ankle in ANKLE_KEYPOINTS]
 
@@ -40,6 +42,7 @@ METRICS = {
     "rte_percent": Metric("RTE", "%", "Error of the rigidly aligned root path, over the path's length"),
     "pck_percent": Metric("3D-PCK", "%", "Points within 10 cm in the world"),
     "pcp_percent": Metric("PCP", "%", "Limbs whose ends are within half a limb on average"),
+    "pcp10_percent": Metric("PCP, ten parts", "%", "The same with head and trunk, as in published tables"),
     "jitter_10m_s3": Metric("Jitter (LAMP)", "10 m/s³", "Size of the third derivative"),
     "jitter_mm_per_frame": Metric("Jitter (FRAME)", "mm/frame", "Error of each point's speed"),
     "foot_sliding_mm_per_frame": Metric(
@@ -47,8 +50,8 @@ METRICS = {
     ),
     "foot_sliding_cm_s": Metric("Foot sliding (FRAME)", "cm/s", "Velocity error, summed over planted joints"),
     "foot_slip_cm_s": Metric("Slip of a joint", "cm/s", "Velocity error of one planted joint"),
-    "npp_percent": Metric("Non-penetration", "%", "Poses with every joint above the result's floor"),
-    "mpe_mm": Metric("Mean penetration", "mm", "Depth of the joints that are under the result's floor"),
+    "npp_percent": Metric("Non-penetration", "%", "Poses with every joint above the floor"),
+    "mpe_mm": Metric("Mean penetration", "mm", "Depth of the joints that are under the floor"),
     "sole_penetration_mm": Metric("Sole penetration", "mm", "Depth of the lowest sole point, over all poses"),
     "floor_error_mm": Metric("Floor error", "mm", "Distance between the result's floor and the true one"),
     "recall_percent": Metric("Recall", "%", "True poses that have a track"),
@@ -90,9 +93,11 @@ class Evaluation:
         return pooled([self])
 
     def of_person(self, person: int) -> dict[str, float | None]:
-        """The metrics that have a value for each frame, for one of the truth's people."""
-        rows = self.comparison.people[person]
-        return {key: _value(key, [Samples(s.sum[rows], s.weight[rows])]) for key, s in self.per_frame.items()}
+        """The metrics that have a value for each frame, and PCP, for one of the truth's people."""
+        rows, place = self.comparison.people[person], [list(self.comparison.people).index(person)]
+        own = {key: _value(key, [Samples(s.sum[rows], s.weight[rows])]) for key, s in self.per_frame.items()}
+        pcps = {key: self.overall[key] for key in ("pcp_percent", "pcp10_percent") if key in self.overall}
+        return own | {key: _value(key, [Samples(s.sum[place], s.weight[place])]) for key, s in pcps.items()}
 
 
 def pooled(evaluations: Iterable[Evaluation]) -> dict[str, float | None]:
@@ -144,21 +149,9 @@ def evaluate(result: Take | Positions | Comparison, truth: Take | Positions | No
 
 
 def aligned(found: Floats, true: Floats, fit_on: slice = slice(None), scale: bool = True) -> Floats:
-    """Points [N, J, 3] moved by the similarity that best lays those in `fit_on` on the true ones (Umeyama).
-
-    NaN points take no part. A set with no points to fit on comes back as NaN.
-    """
-    a, b = found[:, fit_on], true[:, fit_on]
-    unknown = np.isnan(a + b)
-    a, b = np.where(unknown, np.nan, a), np.where(unknown, np.nan, b)
-    centre, true_centre = known_mean(a, 1)[:, None], known_mean(b, 1)[:, None]
-    a, b = np.where(unknown, 0, a - centre), np.where(unknown, 0, b - true_centre)
-    U, S, Vt = np.linalg.svd(a.swapaxes(1, 2) @ b)
-    proper = np.sign(np.linalg.det(U @ Vt))
-    S[:, 2] *= proper
-    U[:, :, 2] *= proper[:, None]
-    factor = S.sum(1) / np.maximum((a * a).sum((1, 2)), 1e-12) if scale else np.ones(len(a))
-    return (found - centre) @ (factor[:, None, None] * U @ Vt) + true_centre
+    """Points [N, J, 3] moved by the similarity that best lays those in `fit_on` on the true ones."""
+    T_true_found = fit_similarity(found[:, fit_on], true[:, fit_on], scale)
+    return found @ T_true_found[:, :3, :3].swapaxes(1, 2) + T_true_found[:, None, :3, 3]
 
 
 def _percent(passed: Bools, applies: Bools) -> Floats:
@@ -230,8 +223,7 @@ def _smoothness(comparison: Comparison) -> dict[str, Samples]:
     labelled = ~np.isnan(comparison.true[..., 0])
     feet = CONTACT_JOINTS if found.shape[1] == JOINTS else _ANKLES
     true_speed, per_frame = norm(true[:, feet]), 1e3 / PAPERS_HZ
-    floor = comparison.truth.floor_height
-    floor = comparison.result.floor_height if floor is None else floor
+    floor = comparison.floor_height
     values = {
         "jitter_10m_s3": np.where(labelled, norm(rate(rate(found))), np.nan) / 10,
         "jitter_mm_per_frame": per_frame * abs(norm(found) - norm(true)),
@@ -251,9 +243,9 @@ def _penetration(comparison: Comparison) -> dict[str, Samples]:
     """Of the matched poses. All the result's joints count, whichever points are compared."""
     result = comparison.result
     points = result.keypoints if result.joints is None else result.joints
-    if result.floor_height is None or points is None:
+    if (floor := comparison.floor_height) is None or points is None:
         return {}
-    depth = result.floor_height - _resampled(comparison, points[..., 2])
+    depth = floor - _resampled(comparison, points[..., 2])
     under = np.where(depth >= 0, 1e3 * depth, np.nan)
     clear = np.isnan(under).all(1)
     samples = {
@@ -262,7 +254,7 @@ def _penetration(comparison: Comparison) -> dict[str, Samples]:
         "mpe_mm": Samples(np.nansum(under, 1), (~np.isnan(under)).sum(1) + 1e-15 * comparison.matched),
     }
     if result.lowest_sole is not None:
-        sunk = result.floor_height - _resampled(comparison, result.lowest_sole)
+        sunk = floor - _resampled(comparison, result.lowest_sole)
         samples["sole_penetration_mm"] = Samples.of(1e3 * sunk.clip(0))
     return samples
 
@@ -286,10 +278,38 @@ def _overall(comparison: Comparison) -> dict[str, Samples]:
         samples["floor_error_mm"] = Samples.of(
             np.array([1e3 * abs(result.floor_height - truth.floor_height)])
         )
-    if comparison.point_set != "joints":
-        ends = comparison.true[:, _LIMB_ENDS]
-        length = norm(ends[:, :, 0] - ends[:, :, 1])
-        correct = _percent(comparison.errors_m[:, _LIMB_ENDS].sum(-1) <= length, ~np.isnan(length))
+    for key, correct in _correct_parts(comparison).items():
         people = [known_mean(correct[own].ravel(), 0) for own in comparison.people.values()]
-        samples["pcp_percent"] = Samples.of(np.array(people))
+        samples[key] = Samples.of(np.array(people))
     return samples
+
+
+def _correct_parts(comparison: Comparison) -> dict[str, Floats]:
+    """For each PCP that the files can give, [N, parts]: 100 where a part's two end errors add up to no more
+    than its length, 0 elsewhere, and NaN where it is unlabelled."""
+
+    def correct(found: Floats, true: Floats) -> Floats:
+        length = norm(true[:, :, 0] - true[:, :, 1])
+        return _percent(norm(found - true).sum(-1) <= length, ~np.isnan(length))
+
+    if comparison.point_set == "joints":
+        return {}
+    parts = {"pcp_percent": correct(comparison.found[:, _LIMB_ENDS], comparison.true[:, _LIMB_ENDS])}
+    result = comparison.result
+    if comparison.true_head is not None and result.keypoints is not None:
+        head = _resampled(comparison, _shelf_head(result.keypoints) if result.head is None else result.head)
+        found, true = (
+            np.stack([own, np.stack([root_of(points), own[:, 0]], 1)], 1)
+            for points, own in ((comparison.found, head), (comparison.true, comparison.true_head))
+        )
+        parts["pcp10_percent"] = np.hstack([parts["pcp_percent"], correct(found, true)])
+    return parts
+
+
+def _shelf_head(keypoints: Floats) -> Floats:
+    """[N, 2, 3] the bottom and top of the head from COCO's keypoints, by VoxelPose's rule for Shelf."""
+    shoulders = keypoints[:, SHOULDER_KEYPOINTS].mean(1, keepdims=True)
+    by_nose = (keypoints[:, :1] - shoulders) * [(0.5, 0.5, 0.5), (0.75, 0.75, 1.5)]
+    by_ears = (keypoints[:, _EARS].mean(1, keepdims=True) - shoulders) * [[0.5], [1.5]]
+    blend = np.where(np.isnan(by_ears), by_nose, 0.75 * by_nose + 0.25 * by_ears)
+    return shoulders + np.where(np.isnan(by_nose), by_ears, blend)

@@ -1,5 +1,6 @@
 """Motion as bare points: all that a truth file, or another method's output, has to hold."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,7 @@ from ..body.skeleton import (
 )
 from ..body.soles import posed_soles
 from ..detection.skeletons import keypoint_pairs
+from ..errors import InputError
 from ..geometry.timing import SAME_TIME_S, bracket, lerp
 from ..take import GAP_STEPS, Take
 
@@ -58,6 +60,8 @@ class Positions:
     visible: Bools | None = None  # [N] whether any camera detected the person. Other rows are not scored
     partial: bool = False  # some people are unlabelled, so a track near nobody may still be right
     lowest_sole: Floats | None = None  # [N] z of the lowest point of either sole
+    head: Floats | None = None  # [N, 2, 3] the bottom and the top of the head, as Shelf labels them
+    notes: tuple[str, ...] = ()  # what was assumed or changed, as sentences for the user
 
     @classmethod
     def of(cls, take: Take) -> "Positions":
@@ -112,6 +116,15 @@ class Positions:
         values = (getattr(self, field.name) for field in fields(self))
         kept: list[Any] = [value[rows] if isinstance(value, np.ndarray) else value for value in values]
         return Positions(*kept)
+
+    def scored_during(self, spans_s: Sequence[Sequence[float]]) -> "Positions":
+        """With only the rows in these (start, end) spans scored."""
+        inside = np.any(
+            [(self.time > a - SAME_TIME_S) & (self.time < b + SAME_TIME_S) for a, b in spans_s], 0
+        )
+        if not inside.any():
+            raise InputError(self.name, "has no pose in those seconds", "Change or leave out --during")
+        return replace(self, visible=inside if self.visible is None else inside & self.visible)
 
     def shifted(self, seconds: float) -> "Positions":
         return replace(self, time=self.time + seconds)

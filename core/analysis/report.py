@@ -1,6 +1,7 @@
 """The report: one HTML page that needs no other file and runs no script."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from html import escape
@@ -11,7 +12,7 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, spans_between
 from ..capture import Camera, View
 from ..colors import GHOST, display_color
 from ..geometry.lens import Lens
@@ -28,6 +29,7 @@ PLOTS = ("w_mpjpe_mm", "mpjpe_mm", "jitter_mm_per_frame", "foot_slip_cm_s", "sol
 BY_PERSON = ("w_mpjpe_mm", "mpjpe_mm", "pa_mpjpe_mm", "pck_percent", "recall_percent", "identity_switches")
 LISTED, PICTURED, PICTURED_IN_A_FOLDER = 10, 5, 2
 COLUMNS = 7  # of metrics, in each of a folder's tables
+MISSED_MM = 500  # what a method that missed the person counts as, in ranking differences
 TILE = (196, 260)
 TILES = 5  # the cameras that see the place come first, then views from two sides
 _LEGEND = (
@@ -48,13 +50,16 @@ class Reported(Protocol):
     def notes(self) -> list[str]: ...
 
 
-def as_html(runs: Sequence[Reported], rows: Sequence[tuple[str, dict[str, float | None]]]) -> str:
-    """`rows` are the names and metrics of the table at the top."""
+def as_html(
+    runs: Sequence[Reported], rows: Sequence[tuple[str, dict[str, float | None]]], rivals: bool
+) -> str:
+    """`rows` are the names and metrics of the table at the top. `rivals` share one truth."""
     title = runs[0].name if len(runs) == 1 else f"{len(runs)} results"
     sections = [_run_section(run, alone=len(runs) == 1) for run in runs]
     page = Template(Path(__file__).with_suffix(".html").read_text("utf-8"))
     return page.substitute(
-        title=escape(f"Evaluation of {title}"), body="\n".join([_metrics(rows), *sections])
+        title=escape(f"Evaluation of {title}"),
+        body="\n".join([_metrics(rows), *(_rivalry(runs) if rivals else ()), *sections]),
     )
 
 
@@ -86,6 +91,32 @@ def _metrics(rows: Sequence[tuple[str, dict[str, float | None]]]) -> str:
         for key, metric in METRICS.items()
     ]
     return _table(["Metric", "Value", "Unit", "Meaning"], lines, words=(2, 3))
+
+
+def _rivalry(runs: Sequence[Reported]) -> Iterable[str]:
+    """Each true person's error under every method in one plot, and where the methods differ most."""
+    swatches = (f'<span style="color:{css_color(k)}">■</span> {escape(r.name)}' for k, r in enumerate(runs))
+    yield f"<h2>Side by side</h2><p>{' &nbsp; '.join(swatches)}</p>"
+    first, seconds = runs[0].evaluation.comparison, []
+    span = float(first.time.min()), float(first.time.max())
+    for who in first.people:
+        series, means = [], defaultdict[float, Floats](lambda: np.full(len(runs), np.nan))
+        for place, run in enumerate(runs):
+            rows = run.evaluation.comparison.people.get(who, slice(0))
+            time, errors = (
+                run.evaluation.comparison.time[rows],
+                run.evaluation.per_frame["w_mpjpe_mm"].values[rows],
+            )
+            series.append((place, time, errors))
+            for second in spans_between(np.diff(np.floor(time)) > 0) if len(time) else ():
+                means[np.floor(time[second][0])][place] = known_mean(errors[second], 0)
+        caption = f"<figcaption>{_heading('w_mpjpe_mm')}, of true person {who}</figcaption>"
+        yield f"<figure>{caption}{time_plot(series, span)}</figure>"
+        seconds += [(who, start, own) for start, own in means.items()]
+    seconds.sort(key=lambda second: -np.ptp(np.nan_to_num(second[2], nan=MISSED_MM)))
+    lines = [[str(who), f"{start:.0f} s", *map(figure, own)] for who, start, own in seconds[:LISTED]]
+    yield "<h3>The seconds in which they differ most</h3>"
+    yield _table(["True person", "From", *(f"{run.name}, mm" for run in runs)], lines)
 
 
 def _run_section(run: Reported, alone: bool) -> str:

@@ -4,7 +4,8 @@ import csv
 import io
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,15 @@ class Run:
         poses = f"{comparison.matched.sum()} of the truth's {len(comparison.time)} poses"
         notes = [f"Compared {points} {kind} in {poses}."]
         if comparison.offset_s:
-            notes.append(f"Added {comparison.offset_s:.3f} s to the truth's clock (--offset 0 undoes it).")
-        return notes
+            notes.append(f"Added {comparison.offset_s:.3f} s to the truth's clock.")
+        if lag := comparison.better_offset_s:
+            notes.append(f"The motions are out of step, which counts as error: --offset={lag:.4f} undoes it.")
+        return [*notes, *comparison.result.notes, *comparison.truth.notes]
+
+
+def are_rivals(runs: Sequence[Run]) -> bool:
+    """Whether several results are held against one truth. Pooling those would mean nothing."""
+    return len(runs) > 1 and len({run.evaluation.comparison.truth.name for run in runs}) == 1
 
 
 def pair_files(results: Path, truths: Path) -> list[tuple[Path, Path]]:
@@ -76,13 +84,19 @@ def as_json(runs: Sequence[Run], as_folder: bool) -> dict[str, Any]:
         }
         for run in runs
     ]
+    if are_rivals(runs):
+        return {"results": entries}
     return pooled(run.evaluation for run in runs) | {"results": entries} if as_folder else entries[0]
 
 
 def _table_rows(runs: Sequence[Run]) -> list[tuple[str, dict[str, float | None]]]:
-    """Each run's name and metrics, and the pooled ones if there are several."""
+    """Each run's name and metrics, and the pooled ones if they are of several truths."""
     rows = [(run.name, run.evaluation.metrics) for run in runs]
-    return [*rows, (POOLED, pooled(run.evaluation for run in runs))] if len(runs) > 1 else rows
+    return (
+        [*rows, (POOLED, pooled(run.evaluation for run in runs))]
+        if len(runs) > 1 and not are_rivals(runs)
+        else rows
+    )
 
 
 def as_text(runs: Sequence[Run]) -> str:
@@ -94,13 +108,30 @@ def as_text(runs: Sequence[Run]) -> str:
         for key, metric in METRICS.items():
             figures = "".join(figure(values[key]).rjust(width) for width, _, values in columns)
             lines.append(f"{metric.label:<22}{metric.unit:<10}{figures}")
+            if key == "pcp10_percent":
+                lines += _pcp_by_actor(runs[first : first + 7], [width for width, _, _ in columns])
         lines.append("")
     notes = [f"{run.name}: " * (len(runs) > 1) + " ".join(run.notes()) for run in runs]
     return "\n".join(lines + notes)
 
 
-def write_outputs(runs: Sequence[Run], csv_path: Path | None = None, report_path: Path | None = None) -> None:
-    """Write the per-frame table, the report, or both. If either cannot be written, neither is."""
+def _pcp_by_actor(runs: Sequence[Run], widths: Sequence[int]) -> list[str]:
+    """The rows of a published table: actors count from 1."""
+    tables = [run.evaluation.overall.get("pcp10_percent") for run in runs]
+    columns = [[] if table is None else table.values.tolist() for table in tables]
+    return [
+        f"{f'  actor {actor}':<22}{'%':<10}" + "".join(map(str.rjust, map(figure, values), widths))
+        for actor, values in enumerate(zip_longest(*columns), 1)
+    ]
+
+
+def write_outputs(
+    runs: Sequence[Run], csv_path: Path | None = None, report_path: Path | None = None, footage: bool = False
+) -> None:
+    """Write the per-frame table, the report, or both. If either cannot be written, neither is.
+
+    The report's pictures hold the cameras' footage only on request, since reports are sent around.
+    """
     outputs = []
     for path, suffixes in ((csv_path, (".csv", ".txt")), (report_path, (".html", ".htm"))):
         if path and (path.suffix.lower() not in suffixes or path.is_dir()):
@@ -110,10 +141,15 @@ def write_outputs(runs: Sequence[Run], csv_path: Path | None = None, report_path
     if report_path:
         from .report import as_html
 
-        outputs.append((report_path, as_html(runs, _table_rows(runs))))
+        shown = runs if footage else [replace(r, take=r.take and _without_footage(r.take)) for r in runs]
+        outputs.append((report_path, as_html(shown, _table_rows(runs), are_rivals(runs))))
     with ExitStack() as files:
         for path, text in outputs:
             files.enter_context(replacing(path)).write_bytes(text.encode(errors="replace"))
+
+
+def _without_footage(take: Take) -> Take:
+    return replace(take, views=tuple(replace(v, camera=replace(v.camera, video=None)) for v in take.views))
 
 
 def as_csv(runs: Sequence[Run]) -> str:

@@ -119,7 +119,7 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
         sync=options.sync,
         may_correct=options.settle,
     )
-    capture = calibrate(capture, stated, finding)
+    capture = replace(calibrate(capture, stated, finding), detector=options.detector if unseen else None)
     if options.people:
         from ..calibration.choosing import keep_people
 

@@ -12,10 +12,12 @@ EXPORT_SUFFIXES = {
     "BVH": (".bvh",),
     "USD": (".usd", ".usda", ".usdc", ".usdz"),
     "AMASS": (".npz",),
+    "MARKERS": (".trc", ".c3d"),
     "BLEND": (".blend",),
 }
 # Animations in these open as motion too, through Blender's importers.
 ANIMATION_SUFFIXES = (".fbx", ".glb", ".gltf")
+WITHOUT_BLENDER = ("AMASS", "MARKERS")  # these are written from a take's own arrays
 ENGINES = ("unity", "unreal")
 MIN_FPS, MAX_FPS = 1, 1000
 

@@ -54,6 +54,8 @@ def result_arrays(take: Take, folder: Path) -> dict[str, Any]:
         "notes": np.array(take.notes, str),
         "camera_names": np.array([view.camera.name for view in take.views], str),
     }
+    if take.provenance:
+        arrays["provenance"] = take.provenance
     if take.point_cloud is not None:
         arrays["point_cloud"] = take.point_cloud.astype(np.float32)
     for track in tracks:
@@ -112,6 +114,7 @@ def take_from_arrays(arrays: dict[str, Any], path: Path) -> Take:
         owners=tuple(owners for _, owners in cameras),
         point_cloud=file.array("point_cloud", -1, 3) if "point_cloud" in arrays else None,
         notes=_texts(file, "notes"),
+        provenance=_text(file, "provenance", ""),
     )
 
 

@@ -1,83 +1,62 @@
-"""Truth files: an .npz with `time`, `person`, and `keypoints` or `joints`. A result file is one too."""
+"""Opening any 3D points: truth, a result of ours, or another method's."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from ..analysis.positions import Positions
-from ..body.skeleton import COCO, JOINTS
 from ..take import Take
+from .motions import read_motion
 from .npz import read_npz
-from .result import VERSION, read_result
-from .text import Entry
+from .points.arrays import KEYS, positions_from_arrays
+from .points.benchmarks import read_4d_association, read_actors, read_cross_view, read_digital_twin
+from .points.markers import read_c3d, read_trc
+from .result import read_result
+from .text import read_json, reading
 
-MAX_PEOPLE, MAX_COORDINATE_M = 5000, 1e8
-_KEYS = {"version", "time", "person", "joints", "keypoints", "floor_height", "visible", "partial"}
-_REMEDY = "Save `time` (N), `person` (N), and `keypoints` (N, 17, 3) or `joints` (N, 24, 3) with numpy.savez"
+_RESULT_KEYS = {"version", "time", "person", "poses", "joints", "keypoints", "floor_height"}
 
 
-def read_positions(path: Path | str) -> Positions:
-    """The points in a truth file or a result, or in any motion that `lamp-mocap convert` reads."""
+def read_positions(path: Path | str, fps: float | None = None) -> Positions:
+    """The points in a truth file, a result, a benchmark's file, or any motion that `read_motion` reads.
+
+    `fps` is the rate of a file that counts frames.
+    """
     path = Path(path)
-    if path.suffix.lower() == ".npz" and "time" in (arrays := read_npz(path, _KEYS.__contains__)):
-        return positions_from_arrays(arrays, path)
-    return read_run(path)[0]
+    return _read_points(path, fps) or replace(Positions.of(read_motion(path, fps=fps)), name=str(path))
 
 
-def read_run(path: Path) -> tuple[Positions, Take | None]:
+def read_run(path: Path, fps: float | None = None) -> tuple[Positions, Take | None]:
     """The same points, and the whole take if the file holds one."""
-    keys = _KEYS | {"poses"}
-    if path.suffix.lower() == ".npz" and "time" in (arrays := read_npz(path, keys.__contains__)):
-        positions = positions_from_arrays(arrays, path)
-        if not keys - {"visible", "partial"} <= arrays.keys():
-            return positions, None
-        take = read_result(path)
-        return replace(positions, lowest_sole=Positions.of(take).lowest_sole), take
-    from .motions import read_motion
-
-    take = read_motion(path)
-    return replace(Positions.of(take), name=str(path)), take
+    if (positions := _read_points(path, fps)) is None:
+        take = read_motion(path, fps=fps)
+        return replace(Positions.of(take), name=str(path)), take
+    if path.suffix.lower() != ".npz" or read_npz(path, _RESULT_KEYS.__contains__).keys() != _RESULT_KEYS:
+        return positions, None
+    take = read_result(path)
+    return replace(positions, lowest_sole=Positions.of(take).lowest_sole), take
 
 
-def positions_from_arrays(arrays: dict[str, Any], path: Path) -> Positions:
-    file = Entry(arrays, path, remedy=_REMEDY)
-    file.check_version(VERSION)
-    time = file.array("time", -1).astype(float)
-    person = file.array("person", len(time)).astype(int)
-    if (people := len(np.unique(person))) > MAX_PEOPLE:
-        raise file.error(f"`person` has {people:,} different ids, and the limit is {MAX_PEOPLE:,}")
-    order = np.lexsort((time, person))
-    time, person = time[order], person[order]
-    if (twice := (np.diff(time) == 0) & (np.diff(person) == 0)).any():
-        raise file.error(f"person {person[twice.argmax()]} has two rows for {time[twice.argmax()]:g} s")
-
-    def points(key: str, count: int) -> Any:
-        if key not in arrays:
-            return None
-        values = file.array(key, len(time), count, 3, finite=False)[order].astype(float, copy=False)
-        values[~np.isfinite(values).all(-1)] = np.nan
-        if (abs(values) > MAX_COORDINATE_M).any():
-            raise file.error(f"`{key}` holds values over {MAX_COORDINATE_M:.0e} m; unlabelled points are NaN")
-        return None if len(time) and np.isnan(values).all() else values
-
-    joints, keypoints = points("joints", JOINTS), points("keypoints", COCO)
-    if joints is None and keypoints is None:
-        raise file.error("has neither `keypoints` nor `joints`, or they are all NaN")
-    return Positions(
-        str(path),
-        time,
-        person,
-        joints,
-        keypoints,
-        float(file.array("floor_height")) if "floor_height" in arrays else None,
-        file.array("visible", len(time), kinds="biuf")[order] > 0 if "visible" in arrays else None,
-        "partial" in arrays and bool(file.array("partial", kinds="biu")),
-    )
-
-
-def positions_arrays(positions: Positions) -> dict[str, Any]:
-    """What a truth file of these positions holds."""
-    values = {key: getattr(positions, key) for key in _KEYS - {"version"}}
-    return {"version": VERSION} | {key: value for key, value in values.items() if value is not None}
+def _read_points(path: Path, fps: float | None) -> Positions | None:
+    """None if the file may hold a body's motion instead."""
+    match path.suffix.lower():
+        case ".npz" if "time" in (arrays := read_npz(path, KEYS.__contains__)):
+            return positions_from_arrays(arrays, path)
+        case ".txt":
+            with reading(path, "skeletons as 4D Association writes them"):
+                return read_4d_association(path, fps)
+        case ".mat":
+            with reading(path, "Shelf's or Campus's actorsGT.mat"):
+                return read_actors(path, fps)
+        case ".trc":
+            with reading(path, "a TRC file"):
+                return read_trc(path)
+        case ".c3d":
+            with reading(path, "a C3D file"):
+                return read_c3d(path)
+        case ".json":
+            with reading(path, "3D poses of Cross-View Tracking or Aria Digital Twin"):
+                if isinstance(document := read_json(path), list):
+                    return read_cross_view(path, document)
+                if "dt_optitrack_minus_device_ns" in document:
+                    return read_digital_twin(path, document)
+    return None

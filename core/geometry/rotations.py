@@ -102,3 +102,19 @@ def look_along(forward: Floats) -> Floats:
     """R_world_cam of a level camera (OpenCV's axes) that looks along `forward` in a Z-up world."""
     right = cross(forward, np.array([0.0, 1e-9, 1.0]))
     return matrix_from_axes(right, cross(forward, right))
+
+
+def fit_similarity(source: Floats, target: Floats, scale: bool = True) -> Floats:
+    """[N, 4, 4] the similarities T that minimise the sum of |T source - target|² over points [N, J, 3]
+    (Umeyama's method); rigid without `scale`. NaN points take no part, and with none left T is NaN."""
+    known = ~np.isnan(source + target)
+    count = np.where(known.any(1), known.sum(1), np.nan)
+    centres = [np.where(known, points, 0).sum(1) / count for points in (source, target)]
+    a, b = (np.where(known, p - c[:, None], 0) for p, c in zip((source, target), centres, strict=True))
+    U, S, Vt = np.linalg.svd(b.swapaxes(1, 2) @ a)
+    proper = np.sign(np.linalg.det(U @ Vt))
+    S[:, 2] *= proper
+    U[:, :, 2] *= proper[:, None]
+    factor = S.sum(1) / np.maximum((a * a).sum((1, 2)), 1e-12) if scale else np.ones(len(a))
+    linear = factor[:, None, None] * U @ Vt
+    return rigid(linear, centres[1] - rotate(linear, centres[0]))

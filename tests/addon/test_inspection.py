@@ -58,9 +58,9 @@ def test_a_click_on_a_finding_goes_there(scene, take, planted):
 
 
 def test_the_panel_and_the_command_give_the_same_metrics(take, planted, truth, cli, tmp_path):
-    operators.load_truth(filepath=truth)
+    operators.load_truth(filepath=truth, align_clocks=True)
     write_result(planted.take, tmp_path / "result.npz")
-    printed = json.loads(cli("eval", tmp_path / "result.npz", truth, "--json")[1])
+    printed = json.loads(cli("eval", tmp_path / "result.npz", truth, "--json", "--offset", "auto")[1])
     ours = studies.inspection_of(take).evaluation.metrics
     for key in ("mpjpe_mm", "w_mpjpe_mm", "wa_mpjpe100_mm", "pck_percent", "recall_percent"):
         assert ours[key] == approx(printed[key], abs=0.1)
@@ -73,7 +73,7 @@ def test_the_panel_and_the_command_give_the_same_metrics(take, planted, truth, c
 
 
 def test_truth_that_does_not_fit_is_refused_and_the_old_one_stays(take, planted, truth, tmp_path):
-    operators.load_truth(filepath=truth)
+    operators.load_truth(filepath=truth, align_clocks=True)
     write_result(moved(planted.take, shift_s=500), tmp_path / "other.npz")
     with pytest.raises(RuntimeError, match="shares no time"):
         operators.load_truth(filepath=str(tmp_path / "other.npz"))
@@ -83,7 +83,7 @@ def test_truth_that_does_not_fit_is_refused_and_the_old_one_stays(take, planted,
 
 
 def test_it_all_comes_back_when_the_file_is_opened_again(scene, take, truth, tmp_path):
-    operators.load_truth(filepath=truth)
+    operators.load_truth(filepath=truth, align_clocks=True)
     shown(scene).rays = True
     before, rays = world_error(take), len(studies.inspection_of(take).residuals)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "study.blend"))

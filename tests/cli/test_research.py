@@ -120,7 +120,8 @@ def test_a_folder_gives_one_table(cli, take, tmp_path):
     for truth in (tmp_path, tmp_path / "a.truth.npz"):
         values = json.loads(cli("eval", tmp_path, truth, "--json", "--report", tmp_path / "r.html")[1])
         assert {row["name"]: round(row["w_mpjpe_mm"]) for row in values["results"]} == {"a": 10, "b": 30}
-        assert values["w_mpjpe_mm"] == approx(20)
+        assert values.get("w_mpjpe_mm") == (approx(20) if truth.is_dir() else None)  # rivals are not pooled
+        assert ("Side by side" in (tmp_path / "r.html").read_text("utf-8")) != truth.is_dir()
     (tmp_path / "b.truth.npz").unlink()
     assert "no truth for b.npz" in cli("eval", tmp_path, tmp_path)[2]
 

@@ -3,24 +3,22 @@
 import io
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats, norm
+from ...arrays import Bools, Floats, norm
 from ...body.kinematics import turns_from_poses
 from ...body.model import BodyModel
 from ...body.skeleton import ANKLES, CHEST, JOINTS, POINT_NAMES
-from ...files import replacing
 from ...take import Shape, Take, Track
-from ..limits import check_limit
+from ..per_person import write_each
 from ..smpl_model import BODY_JOINTS, MAX_BETAS
 from .smpl import Parameters, smpl_track
 from .smpl_fit import on_model
-from .source import MAX_FRAMES, Source
+from .source import Source
 
 _RATE_KEYS = ("mocap_framerate", "mocap_frame_rate", "fps", "frame_rate")
 # Our own files are Z up and state their floor. Those of release 0.2 also hold their skeleton.
@@ -131,21 +129,21 @@ def write_amass(
 
     It gives, for each person, the mean distance from the joints that the file stands for to the take's.
     """
-    rate = fps or round(1 / min(track.step_s for track in take.tracks), 3)
-    start, end = take.time_range
-    check_limit(paths[0], count := round((end - start) * rate) + 1, MAX_FRAMES, "frames")
-    time = start + np.arange(count) / rate
-    shared = {"mocap_framerate": rate, "start_time": start, _FLOOR_KEY: take.floor_height}
     misses_m = []
-    with ExitStack() as outputs:
-        for track, path in zip(take.tracks, paths, strict=True):
-            valid = track.covers(time.clip(start, end))
-            valid[abs(time - track.time[0]).argmin()] |= not valid.any()  # seen between two frames only
-            fitted, shape = on_model(wanted := track.at(time), body)
-            misses_m.append(float(norm(fitted.joints - wanted.joints)[valid].mean()))
-            arrays = _amass_arrays(fitted, shape) | shared | {"valid": valid}
-            np.savez(archive := io.BytesIO(), **arrays)  # on a full disk NumPy would print a traceback
-            outputs.enter_context(replacing(path)).write_bytes(archive.getbuffer())
+
+    def encode(track: Track, valid: Bools, rate: float) -> bytes:
+        fitted, shape = on_model(track, body)
+        misses_m.append(float(norm(fitted.joints - track.joints)[valid].mean()))
+        own = {
+            "mocap_framerate": rate,
+            "start_time": track.time[0],
+            "valid": valid,
+            _FLOOR_KEY: take.floor_height,
+        }
+        np.savez(archive := io.BytesIO(), **(_amass_arrays(fitted, shape) | own))
+        return archive.getvalue()
+
+    write_each(take, paths, fps, encode)
     return misses_m
 
 

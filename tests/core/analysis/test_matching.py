@@ -40,7 +40,13 @@ def test_the_result_is_interpolated_but_not_across_a_gap():
 @pytest.mark.parametrize("offset", [0, 0.07, -0.437, 3.21])
 def test_clocks_are_aligned(walkers, offset):
     result, truth = walkers
-    assert compare(result, truth.shifted(-offset)).offset_s == approx(offset, abs=0.004)
+    assert compare(result, truth.shifted(-offset), offset_s="auto").offset_s == approx(offset, abs=0.004)
+
+
+def test_lag_counts_as_error_unless_a_shift_is_asked_for(walkers):
+    result, truth = walkers
+    comparison = compare(result, truth.shifted(-0.1))
+    assert (comparison.offset_s, comparison.better_offset_s) == (0, approx(0.1, abs=0.004))
 
 
 def test_a_stated_offset_is_kept(walkers):
@@ -50,7 +56,7 @@ def test_a_stated_offset_is_kept(walkers):
 
 def test_being_ahead_is_not_being_early():
     true = standing(90) + along_x(np.arange(90) / 30)
-    assert compare(positions(true + along_x(0.2)), positions(true)).offset_s == 0
+    assert compare(positions(true + along_x(0.2)), positions(true), offset_s="auto").offset_s == 0
 
 
 def test_no_shared_time_is_refused_with_the_offset_that_would_fit(walkers):

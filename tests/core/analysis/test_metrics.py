@@ -16,7 +16,7 @@ from lamp_mocap.core.analysis.matching import compare
 from lamp_mocap.core.analysis.metrics import METRICS, aligned, evaluate, pooled
 from lamp_mocap.core.analysis.positions import Positions
 from lamp_mocap.core.body.skeleton import DEFAULT_REST
-from lamp_mocap.core.formats.truth import positions_arrays
+from lamp_mocap.core.formats.points.arrays import positions_arrays
 from lamp_mocap.core.simulation.procedural import perform
 from lamp_mocap.core.take import Take
 from support import shared
@@ -120,7 +120,7 @@ def test_penetration():
 
 
 def test_soles_and_the_floor():
-    result = positions(standing(4), floor_height=0.01, lowest_sole=np.array([0, 0, 0.02, 0.05]))
+    result = positions(standing(4), floor_height=-0.01, lowest_sole=np.array([-0.01, -0.01, 0.02, 0.05]))
     values = evaluate(compare(result, positions(standing(4), floor_height=0.0))).metrics
     assert values["sole_penetration_mm"] == approx(2 * 10 / 4)
     assert values["floor_error_mm"] == approx(10)
@@ -182,7 +182,7 @@ def test_agrees_with_the_benchmarks_scorer(tmp_path):
         "ghost%": limbs["ghost_percent"],
         "jitter": limbs["jitter_mm_per_frame"],
         "slide": joints["foot_slip_cm_s"],
-        "npp%": limbs["npp_percent"],
+        "npp%": evaluate(result, replace(truth, floor_height=None)).metrics["npp_percent"],
         "floor": limbs["floor_error_mm"],
     }
     assert ours == approx(theirs, abs=0.006)

@@ -1,0 +1,1 @@
+"""Other tools' 3D points, as truth or as another method's result."""
