@@ -43,6 +43,10 @@ def _forget_capture(settings: Any, context: Any) -> None:
     settings.tracked_token = ""
 
 
+class VideoName(bpy.types.PropertyGroup):
+    __annotations__ = {"name": StringProperty()}
+
+
 class SceneSettings(bpy.types.PropertyGroup):
     __annotations__ = {
         "take": PointerProperty(
@@ -67,7 +71,7 @@ class SceneSettings(bpy.types.PropertyGroup):
         ),
         "tracked_token": StringProperty(),  # of the latest take that was tracked from `capture`
         # The names of other videos of the same performance, in the folder of the one in `capture`.
-        "more_videos": CollectionProperty(type=bpy.types.PropertyGroup),
+        "more_videos": CollectionProperty(type=VideoName),
         "show_names": BoolProperty(
             name="Names", description="Show each person's name over their head", default=True
         ),
@@ -135,7 +139,7 @@ class SceneSettings(bpy.types.PropertyGroup):
     }
 
 
-CLASSES = (SceneSettings,)
+CLASSES = (VideoName, SceneSettings)
 
 
 def register() -> None:

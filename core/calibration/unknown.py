@@ -18,7 +18,7 @@ from .bodies import fit_bodies, usual_stature
 from .lenses import USUAL_FOCAL_SIGMA, expected_lens
 from .lines import find_edges
 from .moving.motion import find_camera_motion
-from .moving.placement import Placement, place_moving_camera
+from .moving.placement import PlacedCamera, place_moving_camera
 from .several import adjust_finely, adjust_roughly, freedom_of, join_views, tilt_of_rooms
 from .single import WINDOWS, Levelled, level_camera
 from .stated import Stated
@@ -43,7 +43,7 @@ class Alone:
     expected_lens: Lens  # before the people were looked at
     focal_sigma: float  # of its logarithm; 0 for a stated lens
     levelled: Levelled | None = None  # of a fixed camera
-    placement: Placement | None = None  # of one whose path was found
+    placement: PlacedCamera | None = None  # of one whose path was found
     notes: tuple[str, ...] = ()
 
 

@@ -80,7 +80,7 @@ class FocalPrior:
 
 
 @dataclass(frozen=True)
-class Sightings:
+class CornerSightings:
     """A row for each sighting of a corner after its first, corner by corner and in order of time."""
 
     time: Floats  # [K]
@@ -93,13 +93,13 @@ class Sightings:
     noise_px: Floats  # [N]
 
     @staticmethod
-    def of(keyframes: Corners) -> "Sightings":
+    def of(keyframes: Corners) -> "CornerSightings":
         before, after = keyframes.steps()
         corners, first, point = np.unique(keyframes.corner[after], return_index=True, return_inverse=True)
         pixels = keyframes.pixels.astype(float)
         noise_px = np.hypot(NOISE_PX, NOISE_PER_PX * norm(pixels[after] - pixels[before]))
         anchors = keyframes.frame[before[first]], pixels[before[first]]
-        return Sightings(
+        return CornerSightings(
             keyframes.time, corners, *anchors, point, keyframes.frame[after], pixels[after], noise_px
         )
 
@@ -127,13 +127,15 @@ class Sightings:
 
 
 @dataclass(frozen=True)
-class Bundle:
-    sightings: Sightings
+class CornerBundle:
+    sightings: CornerSightings
     poses: Poses
     inverse_depths: Floats  # [P]
 
     @staticmethod
-    def triangulated(sightings: Sightings, poses: Poses, is_posed: Bools | None = None) -> "Bundle":
+    def triangulated(
+        sightings: CornerSightings, poses: Poses, is_posed: Bools | None = None
+    ) -> "CornerBundle":
         """With each corner's depth from the keyframes that are posed, by linear least squares."""
         s = sightings
         seen, anchors = poses.rays(s.frame, s.pixels), s.anchors[s.point]
@@ -143,7 +145,7 @@ class Bundle:
             lever *= (is_posed[s.frame] & is_posed[anchors])[:, None]
         ridge = np.exp(-2 * poses.log_focals.mean())  # a pixel of error against a unit of inverse depth
         inverse_depths = (s.total(dot(apart, lever)) + ridge) / (s.total(dot(lever, lever)) + ridge)
-        return Bundle(s, poses, inverse_depths.clip(0, 50))
+        return CornerBundle(s, poses, inverse_depths.clip(0, 50))
 
     @cached_property
     def _geometry(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
@@ -196,8 +198,8 @@ class Bundle:
 
 
 def adjust(
-    bundle: Bundle, free: Bools, focal: FocalPrior, iterations: int, tolerance: float = 1e-3
-) -> Bundle:
+    bundle: CornerBundle, free: Bools, focal: FocalPrior, iterations: int, tolerance: float = 1e-3
+) -> CornerBundle:
     """With the unknowns that are `free` [K, 7], and the depths, fitted."""
     if not len(bundle.sightings.point):
         return bundle
@@ -220,7 +222,7 @@ def adjust(
             step[columns] = -np.linalg.solve(reduced + damping * diagonal, gradient)
             depths = bundle.inverse_depths - (depth_gradient + step[columns] @ coupling) / depth_hessian
             poses = bundle.poses.stepped(step.reshape(-1, UNKNOWNS).clip(-1, 1))
-            trial = Bundle(bundle.sightings, poses, depths.clip(0))
+            trial = CornerBundle(bundle.sightings, poses, depths.clip(0))
             if (trial_cost := _cost(trial, scales, prior, focal)) < cost:
                 break
             damping *= 10
@@ -232,14 +234,14 @@ def adjust(
     return bundle
 
 
-def _outlier_scales(bundle: Bundle) -> Floats:
+def _outlier_scales(bundle: CornerBundle) -> Floats:
     """[N] for the Cauchy loss. They are wider in a keyframe that is still far off, or it would creep."""
     s = bundle.sightings
     usual = np.sqrt(frame_quantiles(s.frame, bundle.squared, 0.4, len(s.time)))
     return np.fmax(usual, OUTLIER_NOISES)[s.frame]
 
 
-def _normal_equations(bundle: Bundle, scales: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+def _normal_equations(bundle: CornerBundle, scales: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """The poses' Hessian and gradient, their coupling to the depths, and the depths' own two."""
     s, size = bundle.sightings, len(bundle.sightings.time) * UNKNOWNS
     root = np.sqrt(cauchy_weight(bundle.squared, scales))[:, None]
@@ -284,7 +286,7 @@ def _prior_offsets(poses: Poses, focal: FocalPrior) -> Floats:
     return np.column_stack([0 * poses.positions, poses.positions, poses.log_focals - focal.log_focal]).ravel()
 
 
-def _cost(bundle: Bundle, scales: Floats, prior: Floats, focal: FocalPrior) -> float:
+def _cost(bundle: CornerBundle, scales: Floats, prior: Floats, focal: FocalPrior) -> float:
     offsets = _prior_offsets(bundle.poses, focal)
     depths = ((bundle.inverse_depths - 1) ** 2).sum() / INVERSE_DEPTH_SPREAD**2
     return float(cauchy_loss(bundle.squared, scales).sum() + offsets @ prior @ offsets + depths)

@@ -26,7 +26,7 @@ MIN_STANCE_FRAMES, MAX_STANCE_FRAMES = 3, 60
 STEP_FRAMES, MAX_STEP_S = 20, 1.0  # in which a foot comes down, usually and at most
 MAX_MISS_M = 0.15  # between a detected ankle and the fitted one
 LEAN_FRAMES = 60  # over which a person's weight averages out above their feet
-MIN_UPRIGHT_M = 0.7
+MIN_UPRIGHT_M = 0.65
 STANDING_S = 0.5  # long enough for a camera to move further than a standing person sways
 
 
@@ -142,6 +142,6 @@ def _leans(body: Body) -> list[Floats]:
     weights = body.contacts + 1e-6
     support = (body.points[:, CONTACT_JOINTS] * weights[..., None]).sum(1) / weights.sum(1)[:, None]
     rises = 0.7 * body.points[:, PELVIS] + 0.3 * body.points[:, CHEST] - support
-    rises = rises[(body.contacts.max(1) > PLANTED) & (norm(rises) > MIN_UPRIGHT_M)]
+    rises = rises[(body.contacts.max(1) > PLANTED) & (rises[:, 2] > MIN_UPRIGHT_M)]
     count = round(len(rises) / LEAN_FRAMES)
     return [unit(part.mean(0)) for part in np.array_split(rises, count)] if count else []

@@ -10,7 +10,9 @@ With up u, scale s and floor height h, the fit minimises the Cauchy losses of
     balance      the angle between u and the line from people's feet to their centre of mass
     roll         u . the camera's x axis, and that less its mean
 
-and of loose priors on u, s and h. c is the camera's position, and q leads from there to a planted foot, as
+and of loose priors on u, s, h and the camera's height.
+
+c is the camera's position, and q leads from there to a planted foot, as
 far as LAMP-Net puts a person of the usual height. The network leans toward the world that it is given, so
 bodies and world are fitted in turn. Where feet do not show the scale, someone who stands still does.
 """
@@ -48,6 +50,8 @@ LEAN_ERROR, ROLL_ERROR, ROLL_CHANGE, ROLL_SAMPLES = np.radians(4), np.radians(4)
 MIN_GROUND_CORNERS, GROUND_CONTRAST, GROUND_TRIALS = 20, 2.0, 400
 MAX_GROUND_TILT, MAX_GROUND_RESCALE = np.radians(20), 0.3
 MAX_UNDER_GROUND = 0.25  # corners, as a share of those on it
+USUAL_CAMERA_M, CAMERA_SPREAD = 1.4, 0.8  # its height, and the standard deviation of the logarithm of that
+SAME_PLACE_M = 0.4  # stances this near each other repeat one error
 SLOPE_ERROR = np.radians(0.3)
 # The background is about this many times as far as the people; the doubt is of the logarithm.
 BACKGROUND_RANGES, BACKGROUND_DOUBT = 1.7, 0.7
@@ -91,7 +95,7 @@ def usual_range_m(view: View) -> float:
 def first_guess(view: View, path: Reconstruction) -> Grounding:
     """A camera held about level at chest height, with the background a little beyond the people."""
     up, scale = -unit(path.poses.turns[:, :, 1].mean(0)), BACKGROUND_RANGES * usual_range_m(view)
-    floor_height = float(scale * path.poses.positions.mean(0) @ up - 1.4)
+    floor_height = float(scale * path.poses.positions.mean(0) @ up - USUAL_CAMERA_M)
     return Grounding(up, scale, floor_height, np.radians(15), BACKGROUND_DOUBT, scale / 2)
 
 
@@ -160,6 +164,8 @@ def _fit(
     floor_errors = np.hypot(
         floor_errors, np.hypot(RANGE_ERROR * reaches @ start.up, GROUND_SLOPE * norm(reaches))
     )
+    places = start.scale * middles + reaches
+    repeats = (norm(places[:, None] - places) < SAME_PLACE_M).sum(1)
     points, ground_errors = path.points[on_ground], _ground_errors(path, feet, start)[on_ground]
     ground_weight = np.sqrt(MIN_GROUND_CORNERS / max(len(points), 1))  # they share the path's errors
     pivot = (middles + reaches / start.scale).sum(0) / max(len(reaches), 1)
@@ -169,7 +175,7 @@ def _fit(
             for part in np.array_split(path.poses.turns[:, :, 0], min(ROLL_SAMPLES, len(path.time)))
         ]
     )
-    first, sideways = path.poses.positions[0], start.turn[:2]
+    first, middle, sideways = path.poses.positions[0], path.poses.positions.mean(0), start.turn[:2]
     expected_height = prior.scale * first @ prior.up - prior.floor_height
 
     def robust(errors: Floats) -> Floats:
@@ -183,16 +189,18 @@ def _fit(
         off_ground = start.scale * (
             points @ up + (points - pivot) @ (x[4:] @ sideways) - floor_height / scale
         )
+        camera_m = np.logaddexp(0, 10 * (scale * middle @ up - floor_height)) / 10 + 1e-6  # over zero
         return np.concatenate(
             [
                 robust((scale * camera_shifts + foot_shifts) / RAY_ERROR_M) / np.sqrt(ERROR_FRAMES),
-                robust((over_floor / floor_errors)[:, None]),
+                robust((over_floor / floor_errors)[:, None]) / np.sqrt(repeats),
                 robust((off_ground / ground_errors)[:, None]) * ground_weight,
                 robust(x[None, 4:] / SLOPE_ERROR),
                 robust(uprights.normals @ up[:, None]) * np.sqrt(uprights.weight),
                 robust(cross(feet.leans, up) / LEAN_ERROR),
                 robust(x_axes @ up[:, None] / ROLL_ERROR),
                 robust((x_axes - x_axes.mean(0)) @ up[:, None] / ROLL_CHANGE),
+                [np.log(camera_m / USUAL_CAMERA_M) / CAMERA_SPREAD],
                 cross(prior.up, up) / prior.tilt_doubt,
                 [(x[2] - np.log(prior.scale)) / prior.scale_doubt],
                 [(scale * first @ up - floor_height - expected_height) / prior.floor_doubt_m],
@@ -201,7 +209,7 @@ def _fit(
 
     floor_height = start.floor_height
     if len(reaches) and not on_ground.any():
-        floor_height = np.median((start.scale * middles + reaches) @ start.up - clearances)
+        floor_height = np.median(places @ start.up - clearances)
     starts = [[0, 0, np.log(start.scale), floor_height, 0, 0]]
     if plane:  # the ground is level, or else the vertical was right and it slopes
         tilt = sideways @ near.up

@@ -6,11 +6,11 @@ from itertools import groupby
 import numpy as np
 
 from ...arrays import Floats, norm, runs
+from ...body.skeleton import USUAL_HEIGHT_M
 from ...capture import Detections, View
 from ...geometry.rotations import invert, matrix_from_rotvec, rigid, rotvec_from_matrix, transform
 from ...geometry.trajectory import MAX_GAP_S, Trajectory
 from ...progress import Progress, part, silent
-from ..glimpses import USUAL_HEIGHT_M
 from ..worlds import UP
 from .bundle import Poses
 from .grounding import SURE_SCALE, Grounding, first_guess, ground, usual_range_m
@@ -29,7 +29,7 @@ STILL_M = 0.15  # a camera that strays less than this moves nobody, whatever the
 
 
 @dataclass(frozen=True)
-class Placement:
+class PlacedCamera:
     views: tuple[View, ...]  # one a shot
     points: Floats | None  # [M, 3] of the background
     is_floor_measured: bool  # the floor is at zero either way; if measured, more surely than people show it
@@ -42,10 +42,10 @@ def place_moving_camera(
     lens_is_known: bool = False,
     height_m: float | None = None,
     progress: Progress = silent,
-) -> Placement:
+) -> PlacedCamera:
     """`view` is the one whose `motion` was found, and `height_m` is the people's mean height."""
     name, count = view.camera.name, len(motion.shots)
-    placed, edge = list[Placement](), 0.0
+    placed, edge = list[PlacedCamera](), 0.0
     for number, shot in enumerate(motion.shots):
         camera = replace(view.camera, name=f"{name}-shot{number + 1}" if number else name)
         share = part(progress, number / count, (number + 1) / count)
@@ -61,7 +61,7 @@ def place_moving_camera(
         f"{name} has {'cuts' if len(motion.cuts) > 1 else 'a cut'} at {times} s. Each shot with people in it "
         f"has its own camera and people, {SHOT_GAP_M:.0f} m from the last."
     )
-    return Placement(
+    return PlacedCamera(
         tuple(one.views[0] for one in placed),
         points[:: len(points) // MAX_POINTS + 1] if len(points) else None,
         all(one.is_floor_measured for one in placed),
@@ -71,7 +71,7 @@ def place_moving_camera(
 
 def _place_shot(
     view: View, shot: Shot, lens_is_known: bool, height_m: float, progress: Progress
-) -> Placement:
+) -> PlacedCamera:
     whole = _joined(shot.stretches)
     view = _through_one_lens(_during(view, whole.time), whole, lens_is_known)
     paths: list[Reconstruction] = []
@@ -99,7 +99,7 @@ def _place_shot(
     view = replace(view, camera=replace(view.camera, T_rig_cam=np.eye(4), trajectory=trajectory))
     is_measured = is_level and all(found.has_ground or found.has_feet for found in groundings)
     notes = _describe(view, whole, paths, groundings)
-    return Placement((view,), np.concatenate(points), bool(is_measured), notes)
+    return PlacedCamera((view,), np.concatenate(points), bool(is_measured), notes)
 
 
 def _during(view: View, time: Floats) -> View:
@@ -176,7 +176,7 @@ def _dense(trajectory: Trajectory) -> Trajectory:
     return Trajectory.from_poses(time, trajectory.at(time))
 
 
-def _beyond(shot: Placement, edge: float) -> tuple[Placement, float]:
+def _beyond(shot: PlacedCamera, edge: float) -> tuple[PlacedCamera, float]:
     """The shot moved along X to start at `edge`, and where the next may start."""
     view = shot.views[0]
     path = view.camera.trajectory

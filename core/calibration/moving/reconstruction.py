@@ -21,10 +21,10 @@ from .bundle import (
     SHIFT,
     UNKNOWNS,
     ZOOMING_LENS,
-    Bundle,
+    CornerBundle,
+    CornerSightings,
     FocalPrior,
     Poses,
-    Sightings,
     adjust,
 )
 from .corners import MIN_CORNERS, Corners
@@ -59,7 +59,7 @@ class Reconstruction:
 def reconstruct(corners: Corners, focal: FocalPrior, may_zoom: bool) -> Reconstruction:
     """`corners` have ideal pixels, counted from the image's centre, and start and end with a keyframe."""
     keyframes = corners.keyframes()
-    sightings = Sightings.of(keyframes)
+    sightings = CornerSightings.of(keyframes)
     zooming = replace(focal, zoom=ZOOMING_LENS)
     pan = best = _fit_pan(keyframes, sightings, focal)
     travels = False
@@ -94,14 +94,15 @@ def _free(keyframes: Corners, travels: bool) -> Bools:
     return free
 
 
-def _fit_pan(keyframes: Corners, sightings: Sightings, focal: FocalPrior) -> Bundle:
-    def cost(bundle: Bundle) -> float:
+def _fit_pan(keyframes: Corners, sightings: CornerSightings, focal: FocalPrior) -> CornerBundle:
+    def cost(bundle: CornerBundle) -> float:
         unusual = (bundle.poses.log_focals[0] - focal.log_focal) / focal.doubt
         return bundle.misfit * len(sightings.point) / SHARED_ERRORS + unusual**2
 
     tried = TRIED_FOCALS[abs(TRIED_FOCALS) < 8 * focal.doubt] + focal.log_focal
     starts = [
-        Bundle(sightings, _turn_on_the_spot(keyframes, f), np.ones(len(sightings.corners))) for f in tried
+        CornerBundle(sightings, _turn_on_the_spot(keyframes, f), np.ones(len(sightings.corners)))
+        for f in tried
     ]
     return adjust(min(starts, key=cost), _free(keyframes, travels=False), focal, 6, 5e-3)
 
@@ -135,7 +136,7 @@ def _turn_on_the_spot(keyframes: Corners, log_focal: float) -> Poses:
     return poses
 
 
-def _with_zoom(steady: Bundle, free: Bools, focal: FocalPrior) -> Bundle:
+def _with_zoom(steady: CornerBundle, free: Bools, focal: FocalPrior) -> CornerBundle:
     """The fit with a lens that zooms, if there is a zoom."""
     zoom = adjust(steady, free, focal, 2)
     if zoom.misfit > (1 + ZOOM_GAIN) / 2 * steady.misfit:
@@ -149,8 +150,8 @@ def _with_zoom(steady: Bundle, free: Bools, focal: FocalPrior) -> Bundle:
 
 
 def _fit_path(
-    keyframes: Corners, sightings: Sightings, pan: Bundle, focal: FocalPrior, log_focal: float
-) -> Bundle:
+    keyframes: Corners, sightings: CornerSightings, pan: CornerBundle, focal: FocalPrior, log_focal: float
+) -> CornerBundle:
     """Grown both ways from the keyframes with the most parallax, which is what a pan leaves unexplained."""
     count = len(keyframes.time)
     spun = _turn_on_the_spot(keyframes, log_focal)
@@ -166,19 +167,19 @@ def _fit_path(
     while start > 0:
         new = np.arange(start - 1, (start := max(start - GROWTH_KEYFRAMES, 0)) - 1, -1)
         _grow(keyframes, poses, spun, new, slice(start, min(start + WINDOW_KEYFRAMES, count)), focal)
-    return adjust(Bundle.triangulated(sightings, poses), _free(keyframes, travels=True), focal, 8, 3e-3)
+    return adjust(CornerBundle.triangulated(sightings, poses), _free(keyframes, travels=True), focal, 8, 3e-3)
 
 
 def _seed(keyframes: Corners, spun: Poses, focal: FocalPrior) -> Poses:
     """The best of straight paths in several directions. Near and far can swap at a small cost in misfit,
     so one start is not enough."""
-    sightings, focal = Sightings.of(keyframes), replace(focal, keyframe=0)
+    sightings, focal = CornerSightings.of(keyframes), replace(focal, keyframe=0)
     free, turns_only = _free(keyframes, travels=True), _free(keyframes, travels=False)
     free[:, FOCAL] = turns_only[:, FOCAL] = False
     trials = []
     for way in (*spun.turns[0].T[[0, 2]], *-spun.turns[0].T[[0, 2]]):
         poses = replace(spun, positions=SEED_SPEED * (keyframes.time - keyframes.time[0])[:, None] * way)
-        trial = adjust(Bundle(sightings, poses, np.ones(len(sightings.corners))), turns_only, focal, 1)
+        trial = adjust(CornerBundle(sightings, poses, np.ones(len(sightings.corners))), turns_only, focal, 1)
         trials.append(adjust(trial, free, focal, 10, 5e-3))
     best = min(trials, key=lambda trial: trial.misfit)
     nearness = max(float(np.mean(best.inverse_depths)), 1e-3) if len(best.inverse_depths) else 1.0
@@ -195,19 +196,19 @@ def _grow(keyframes: Corners, poses: Poses, spun: Poses, new: Ints, window: slic
     ahead = (np.arange(window.start, window.stop) - last) * way
     free = np.zeros((len(ahead), UNKNOWNS), bool)
     free[ahead > -GROWTH_KEYFRAMES, :FOCAL] = True
-    sightings = Sightings.of(keyframes.between(window.start, window.stop))
-    start = Bundle.triangulated(sightings, poses[window], ahead <= 0)
+    sightings = CornerSightings.of(keyframes.between(window.start, window.stop))
+    start = CornerBundle.triangulated(sightings, poses[window], ahead <= 0)
     poses[window] = adjust(start, free, replace(focal, keyframe=0), 5, 2e-2).poses
 
 
-def _without_strays(keyframes: Corners, bundle: Bundle) -> Bundle:
+def _without_strays(keyframes: Corners, bundle: CornerBundle) -> CornerBundle:
     misfits = bundle.corner_misfits
     kept = misfits <= STRAY_MISFITS * max(float(np.median(misfits)), PERFECT_MISFIT)
-    sightings = Sightings.of(keyframes.where(np.isin(keyframes.corner, bundle.sightings.corners[kept])))
-    return Bundle(sightings, bundle.poses, bundle.inverse_depths[kept])
+    sightings = CornerSightings.of(keyframes.where(np.isin(keyframes.corner, bundle.sightings.corners[kept])))
+    return CornerBundle(sightings, bundle.poses, bundle.inverse_depths[kept])
 
 
-def _pose_every_frame(corners: Corners, bundle: Bundle, travels: bool) -> tuple[Poses, Bools]:
+def _pose_every_frame(corners: Corners, bundle: CornerBundle, travels: bool) -> tuple[Poses, Bools]:
     """Resection of each frame on its own, by Gauss-Newton with IRLS from between the keyframes. It minimises
 
     sum cauchy(|miss / error|^2) + |turn from there / shake|^2 + |shift from there / shake|^2.
@@ -241,7 +242,7 @@ def _pose_every_frame(corners: Corners, bundle: Bundle, travels: bool) -> tuple[
     return poses, is_seen[np.searchsorted(s.time, corners.time).clip(1)]
 
 
-def _points(bundle: Bundle) -> tuple[Floats, Floats, Floats]:
+def _points(bundle: CornerBundle) -> tuple[Floats, Floats, Floats]:
     s, poses = bundle.sightings, bundle.poses
     information = s.total(dot(bundle.depth_slopes, bundle.depth_slopes))
     errors = np.sqrt((1 + bundle.corner_misfits) / (information * bundle.inverse_depths**2 + 1e-9))

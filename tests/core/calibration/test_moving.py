@@ -5,7 +5,7 @@ import pytest
 
 from lamp_mocap.core.body.skeleton import DEFAULT_REST
 from lamp_mocap.core.calibration.moving import motion as motions
-from lamp_mocap.core.calibration.moving.bundle import UNKNOWNS, Bundle, Poses, Sightings
+from lamp_mocap.core.calibration.moving.bundle import UNKNOWNS, CornerBundle, CornerSightings, Poses
 from lamp_mocap.core.calibration.moving.corners import Corners
 from lamp_mocap.core.calibration.moving.motion import find_camera_motion
 from lamp_mocap.core.calibration.moving.pictures import Edges
@@ -38,18 +38,18 @@ def panning(time, degrees, focal=300.0):
 def test_the_derivatives_match_finite_differences():
     rng = np.random.default_rng(0)
     frame, corner = np.nonzero(np.arange(5)[:, None] >= np.arange(8) % 3)
-    sightings = Sightings.of(
+    sightings = CornerSightings.of(
         Corners(clock(4 / RATE), np.ones(5, bool), frame, corner, rng.normal(0, 80, (len(frame), 2)))
     )
     poses = Poses(
         matrix_from_rotvec(rng.normal(0, 0.1, (5, 3))), rng.normal(0, 0.1, (5, 3)), rng.normal(6, 0.1, 5)
     )
-    bundle = Bundle(sightings, poses, rng.uniform(0.3, 2, 8))
+    bundle = CornerBundle(sightings, poses, rng.uniform(0.3, 2, 8))
     step, deeper = rng.normal(0, 1e-7, (5, UNKNOWNS)), rng.normal(0, 1e-7, 8)
     slopes, frames = bundle.pose_slopes()
     expected = np.einsum("nri,ni->nr", slopes, step[frames].reshape(len(frames), -1))
     expected += bundle.depth_slopes * deeper[sightings.point, None]
-    moved = Bundle(sightings, poses.stepped(step), bundle.inverse_depths + deeper)
+    moved = CornerBundle(sightings, poses.stepped(step), bundle.inverse_depths + deeper)
     assert moved.residuals - bundle.residuals == pytest.approx(expected, abs=1e-8)
 
 
