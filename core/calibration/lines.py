@@ -1,6 +1,6 @@
 """The straight edges of a room or a street, which are mostly upright or along one of two walls."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -18,20 +18,21 @@ LONG_SIDE_PX = 1280
 MIN_LENGTH, MAX_EDGES = 0.025, 300  # the first is a share of the long side
 # An edge's direction errs by its ends' error over its length, and because nothing is built quite true.
 END_ERROR, BUILT_ERROR = 0.0006, np.radians(0.35)
+USUAL_LENGTH = 0.08  # shorter edges count for less: many are of patterns and leaves
+STARTS = 5
 OUTLIER = 2.0  # in standard deviations: the scale of the loss
 # A room shows if so many more edges than chance would give run along its vertical, and along all its axes.
 MIN_SUPPORT, MIN_ROOM_SUPPORT = 5.0, 20.0
 # Edges share their errors, as of a shelf that leans. True errors are this many times those of the fit.
 OPTIMISM = 2.0
-# A wall that is seen squarely says next to nothing of the lens, but stray edges then seem to say the second.
-MIN_FOCAL_SIGMA, MAX_FOCAL_SIGMA = 0.025, 0.07
+MIN_FOCAL_SIGMA = 0.025
 # Edges that put the tilt this many standard deviations from the expected one are of a slope or a backdrop.
 MAX_SURPRISE = 2.5
 BEND_SIGMA, CENTER_SIGMA = 0.05, 0.015  # of the lens, with the long side as the unit
 
 
 @dataclass(frozen=True)
-class Room:
+class RoomFit:
     """What a picture's edges say of its camera, together with what was expected."""
 
     tilt: Tilt
@@ -57,7 +58,7 @@ def find_edges(view: View, footage: Footage) -> Floats:
     return edges[longest[lengths[longest] > MIN_LENGTH * max(size)]]
 
 
-def fit_room(edges: Floats, lens: Lens, focal_sigma: float, tilt: Tilt) -> Room | None:
+def fit_room(edges: Floats, lens: Lens, focal_sigma: float, tilt: Tilt) -> RoomFit | None:
     """The camera that makes most edges point to three perpendicular vanishing points. None if few do.
 
     Over the tilt, the walls' heading and the lens, it minimises Geman-McClure losses of the angle between
@@ -68,7 +69,8 @@ def fit_room(edges: Floats, lens: Lens, focal_sigma: float, tilt: Tilt) -> Room 
         return None
     rays, side = lens.unproject(edges), max(lens.size)
     ends = (rays[..., :2] / rays[..., 2:] * lens.focal[0] / side)[(rays[..., 2] > 0.3).all(1)]
-    errors = np.hypot(END_ERROR / norm(ends[:, 1] - ends[:, 0]), BUILT_ERROR)
+    lengths = norm(ends[:, 1] - ends[:, 0])
+    errors, votes = np.hypot(END_ERROR / lengths, BUILT_ERROR), (lengths / USUAL_LENGTH).clip(max=1.5)
     mean = np.array([tilt.pitch, tilt.roll, 0, np.log(lens.focal[0] / side), 0, 0, 0])
     lens_sigma = np.maximum(
         [focal_sigma, *np.multiply(focal_sigma > 0, [BEND_SIGMA, *[CENTER_SIGMA] * 2])], 1e-4
@@ -78,12 +80,15 @@ def fit_room(edges: Floats, lens: Lens, focal_sigma: float, tilt: Tilt) -> Room 
     def residuals(x: Floats, slack: float = 1.0) -> Floats:
         misses = _misses(ends, x) / (slack * errors[:, None])
         nearest = np.take_along_axis(misses, abs(misses).argmin(-1)[..., None], -1)[..., 0]
-        return np.concatenate([nearest / np.hypot(1, nearest / OUTLIER) / OPTIMISM, (x - mean) / sigma], -1)
+        return np.concatenate(
+            [votes * nearest / np.hypot(1, nearest / OUTLIER) / OPTIMISM, (x - mean) / sigma], -1
+        )
 
-    steps = np.linspace(-1.5, 1.5, 5), [-1, 0, 1], np.linspace(0, np.pi / 2, 15, False) / 100, [-1.2, 0, 1.2]
+    headings = np.linspace(0, np.pi / 2, 15, endpoint=False) / sigma[2]
+    steps = np.linspace(-2, 2, 9), np.linspace(-1.5, 1.5, 5), headings, [-1.2, 0, 1.2] if focal_sigma else [0]
     grid = mean + sigma * np.pad(np.stack(np.meshgrid(*steps), -1).reshape(-1, 4), ((0, 0), (0, 3)))
     fits = []
-    for x in grid[np.argsort((residuals(grid, 4) ** 2).sum(1))[:4]]:
+    for x in grid[np.argsort((residuals(grid, 4) ** 2).sum(1))[:STARTS]]:
         x = least_squares(residuals, x, x_scale=sigma.clip(max=0.3), args=(3,), ftol=1e-3).x
         fits.append(least_squares(residuals, x, x_scale=sigma.clip(max=0.3), ftol=1e-4))
     best = min(fits, key=lambda fit: fit.cost)
@@ -91,19 +96,17 @@ def fit_room(edges: Floats, lens: Lens, focal_sigma: float, tilt: Tilt) -> Room 
     surprise = abs((best.x - mean) / sigma)[:2].max()
     if support[2] < MIN_SUPPORT or support.sum() < MIN_ROOM_SUPPORT or surprise > MAX_SURPRISE:
         return None
-    found = np.sqrt(np.linalg.inv(best.jac.T @ best.jac).diagonal())
+    # Other answers that fit nearly as well widen the doubt.
+    odds = [np.exp(best.cost - fit.cost) for fit in fits]
+    spread = np.average([(fit.x - best.x) ** 2 for fit in fits], 0, odds)
+    found = np.sqrt(np.linalg.inv(best.jac.T @ best.jac).diagonal() + spread)
     pitch, roll, _, log_focal = best.x[:4].tolist()
-    if found[3] > MAX_FOCAL_SIGMA:
-        if not (held := fit_room(edges, lens, 0.0, tilt)):
-            return None
-        pitch_sigma = np.hypot(held.tilt.pitch_sigma, focal_sigma * np.sin(2 * held.tilt.pitch) / 2)
-        return Room(replace(held.tilt, pitch_sigma=pitch_sigma), lens, focal_sigma)
     if focal_sigma:
         lens, focal_sigma = (
             with_focal(lens, side * np.exp(log_focal)),
-            float(np.hypot(found[3], MIN_FOCAL_SIGMA)),
+            min(float(np.hypot(found[3], MIN_FOCAL_SIGMA)), focal_sigma),
         )
-    return Room(Tilt(pitch, roll, *found[:2].tolist()), lens, focal_sigma)
+    return RoomFit(Tilt(pitch, roll, *found[:2].tolist()), lens, focal_sigma)
 
 
 def _misses(ends: Floats, x: Floats) -> Floats:

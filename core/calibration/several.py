@@ -11,7 +11,7 @@ from ..geometry.lens import Lens
 from ..tracking.network.contract import RATE_HZ
 from .bodies import Body, fit_bodies, seen_by_all
 from .bundle.adjust import ANY_TILT, Adjustment, Freedom, adjust
-from .lines import Room
+from .lines import RoomFit
 from .pairing import Joined, Signal, join_cameras
 from .worlds import moved_views, retimed
 
@@ -60,7 +60,7 @@ def freedom_of(view: View, lens: Lens, focal_sigma: float, is_posed: bool, keeps
     return free if keeps_clock else replace(free, clock_s=CLOCK_SIGMA_S, drift=DRIFT_SIGMA)
 
 
-def tilt_of_rooms(rooms: Sequence[tuple[Camera, Room]]) -> tuple[Floats, Floats]:
+def tilt_of_rooms(rooms: Sequence[tuple[Camera, RoomFit]]) -> tuple[Floats, Floats]:
     """The slope of the vertical from Z that the cameras' pictures agree on, and its standard deviations."""
     information, total = np.diag(ANY_TILT[1] ** -2), np.zeros(2)
     for camera, room in rooms:

@@ -12,7 +12,7 @@ from .bodies import Body, fit_bodies
 from .bundle.adjust import Adjustment, Freedom, adjust
 from .gait import measure_stretch
 from .lenses import with_focal
-from .lines import Room, fit_room
+from .lines import RoomFit, fit_room
 from .tilts import PITCH_SIGMA, Tilt, usual_tilt
 from .worlds import moved_views
 
@@ -37,7 +37,7 @@ class Levelled:
     tilt: Tilt
     focal_sigma: float
     adjustment: Adjustment
-    room: Room | None = None
+    room: RoomFit | None = None
 
 
 def level_camera(view: View, focal_sigma: float, edges: Floats, rounds: int) -> Levelled | None:
@@ -51,7 +51,7 @@ def level_camera(view: View, focal_sigma: float, edges: Floats, rounds: int) -> 
         if not (better := _level(view, tilt, usual, lens, focal_sigma, count)):
             break
         found, view, tilt = better, better.view, better.tilt
-        rough = replace(tilt, pitch_sigma=ROUGH_PITCH, roll_sigma=ROUGH_ROLL)
+        rough = replace(tilt, pitch_sigma=max(ROUGH_PITCH, 2.5 * tilt.pitch_sigma), roll_sigma=ROUGH_ROLL)
         if room := fit_room(edges, lens, focal_sigma, rough):
             view = View(replace(view.camera, lens=room.lens), view.detections)
             last = _level(
@@ -106,8 +106,8 @@ def _usually(usual: Tilt, tilt: Tilt, bodies: list[Body]) -> Tilt:
     """What is expected of a camera at the origin that sees `bodies` under `tilt`: that it is at a usual
     height and not askew. The further it seems from that, the less this counts, as in Student's t."""
     ankles = np.concatenate([body.keypoints[:, ANKLE_KEYPOINTS] for body in bodies])
-    height_m, reach_m = -np.median(ankles[..., 2].min(1)), np.median(norm(ankles[..., :2]))
-    excess_m = height_m - USUAL_RISE_M
+    height_m, reach_m = -np.percentile(ankles[..., 2].min(1), 15), np.median(norm(ankles[..., :2]))
+    excess_m = max(height_m - USUAL_RISE_M, (USUAL_RISE_M - height_m) / 3)  # balconies are commoner than pits
     sigma = max(np.arctan2(np.hypot(RISE_SIGMA_M, excess_m), reach_m), MIN_PITCH_SIGMA)
     pitch = tilt.pitch + np.arctan2(height_m, reach_m) - np.arctan2(USUAL_RISE_M, reach_m)
     spreads = np.sqrt(USUAL_RESPONSE) * np.array([sigma, np.hypot(usual.roll_sigma, tilt.roll - usual.roll)])

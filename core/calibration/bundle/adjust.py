@@ -16,7 +16,16 @@ from ..bodies import Body
 from ..worlds import levelling, moved_camera, retimed
 from .observations import observe
 from .solver import Estimate, Prior, solve
-from .terms import KEYPOINT_ERROR_M, OUTLIER, Bundle, changed_lens, planted_feet, reprojection, vertical
+from .terms import (
+    KEYPOINT_ERROR_M,
+    OUTLIER,
+    SOLE_ERROR_M,
+    Bundle,
+    changed_lens,
+    planted_feet,
+    reprojection,
+    vertical,
+)
 
 # Holds what nothing observes. Thousands of points move with a focal length, so it must be this wide.
 LOOSE_M = 1e3
@@ -24,6 +33,8 @@ LOOSE_M = 1e3
 SIZE_SIGMA, BONE_SIGMA, STOOP_SIGMA = 0.08, 0.04, np.radians(1.6)
 LEAN_SIGMA = 0.3
 MIN_FOOTING = 0.3  # in independent sightings of a planted foot
+# Feet this far down, if they are this share of all, are on the floor, and the others on a stage or a roof.
+MIN_DROP_M, MIN_LOWER_SHARE = 0.3, 0.1
 MIN_SHARED = 50  # keypoints, to judge a camera by
 ANY_TILT = np.zeros(2), np.full(2, 0.5)
 
@@ -66,9 +77,19 @@ class Adjustment:
 
     @property
     def floor(self) -> Floor:
+        """The lowest level."""
         x, at, middle = self.estimate.x, self.bundle.at, self.bundle.middle
         up = vertical(x[at.tilt])[0]
-        return Floor(up, float(x[at.floor[0]] + middle @ up - middle[2]))
+        return Floor(up, float(x[at.floor[0]] + middle @ up - middle[2]) - self._drop_m())
+
+    def _drop_m(self) -> float:
+        """How far under the level that most feet are on there is another that is walked on; else 0."""
+        feet, x = planted_feet(self.bundle, self.estimate.x), self.estimate.x
+        heights = SOLE_ERROR_M * feet.values[:, 0] + x[feet.columns[:, -2]]
+        weights = feet.weight * (heights < -MIN_DROP_M)
+        if weights.sum() < max(MIN_FOOTING, MIN_LOWER_SHARE * np.sum(feet.weight)):
+            return 0.0
+        return -float(np.median(heights[weights > 0]))
 
     @property
     def keypoints(self) -> Floats:

@@ -19,6 +19,8 @@ MIN_INTERVAL_S = 0.13
 # A detection stands for a pose if it was made this near to it.
 MAX_SKEW_S = 0.06
 MIN_SCORE = 0.3
+# The feet of someone who lies or crawls are poorly placed, and may as well be on each other.
+DOWN_WEIGHT = 0.15
 GRAVITY_M_S2 = 9.81
 # Balance is judged over about a step.
 BALANCE_S = 0.3
@@ -111,11 +113,12 @@ def _dynamics(body: Body, step_s: float) -> dict[str, Floats]:
     upright -= stoop * unit(cross(left, np.eye(3)[2]))
     leg = norm(rest[CONTACT_JOINTS[0]])
     is_erect = (upright[:, 2] > 0.75 * leg) & (norm(upright[:, :2]) < 0.6 * upright[:, 2])
+    is_down = center[:, 2] - feet[..., 2].min(1) < 0.4 * leg
     return {
         "keypoints": body.keypoints.astype(float),
         "velocity": rate(body.keypoints.astype(float)),
         "error_m": body.error_m,
-        "planted": body.contacts.reshape(-1, 2, 2).mean(1) ** 2,
+        "planted": body.contacts.reshape(-1, 2, 2).mean(1) ** 2 * np.where(is_down, DOWN_WEIGHT, 1)[:, None],
         "ankle_height": feet[:, :2, 2] - soles.min(1),
         "upright": upright,
         "standing": is_erect * smooth(body.contacts.max(1), BALANCE_S) ** 2,

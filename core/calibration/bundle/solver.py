@@ -15,7 +15,7 @@ DAMPINGS = (1e-9, 1e-5, 1e-2, 1.0, 100.0)
 
 
 @dataclass(frozen=True)
-class Residuals:
+class ResidualBlock:
     """M residual vectors of one kind, in standard deviations. Each depends on k unknowns."""
 
     values: Floats  # [M, d]
@@ -51,7 +51,7 @@ class Estimate:
 
 
 def solve(
-    terms: Callable[[Floats], Sequence[Residuals]],
+    terms: Callable[[Floats], Sequence[ResidualBlock]],
     start: Floats,
     prior: Prior,
     blocks: tuple[int, int],
@@ -67,7 +67,7 @@ def solve(
     precision = np.divide(1, prior.sigma**2, out=np.zeros(len(start)), where=prior.sigma > 0)
     free = own + np.flatnonzero(prior.sigma[own:] > 0)
 
-    def evaluate(x: Floats) -> tuple[Sequence[Residuals], float]:
+    def evaluate(x: Floats) -> tuple[Sequence[ResidualBlock], float]:
         residuals = terms(x)
         return residuals, sum(part.cost for part in residuals) + float(precision @ (x - prior.mean) ** 2)
 

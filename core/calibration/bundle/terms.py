@@ -1,4 +1,4 @@
-"""The adjustment's unknowns, and its cost terms: each a function of them that gives `Residuals`."""
+"""The adjustment's unknowns, and its cost terms: each a function of them that gives `ResidualBlock`."""
 
 import math
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from ...geometry.lens import Lens
 from ...geometry.rays import RAY_ERROR_M, across
 from ...geometry.rotations import invert, matrix_from_rotvec, rotate, transform
 from .observations import Observations
-from .solver import Residuals
+from .solver import ResidualBlock
 
 
 def _pairs(*parts: str) -> list[list[int]]:
@@ -102,7 +102,7 @@ class Bundle:
         x[self.at.points] = self.seen.keypoints
         return x
 
-    def terms(self, x: Floats) -> list[Residuals]:
+    def terms(self, x: Floats) -> list[ResidualBlock]:
         cameras = [reprojection(self, x, index) for index in range(len(self.cameras))]
         return cameras + [term(self, x) for term in (shape, bone_lengths, planted_feet, balance, levels)]
 
@@ -155,7 +155,7 @@ def changed_lens(lens: Lens, change: Floats) -> Lens:
     )
 
 
-def reprojection(bundle: Bundle, x: Floats, index: int) -> Residuals:
+def reprojection(bundle: Bundle, x: Floats, index: int) -> ResidualBlock:
     """One camera's projections of the keypoints at the times of its detections, less those detections."""
     at, own, seen = bundle.at, bundle.sightings[index], bundle.seen
     points = at.points[own.pose, own.keypoint]
@@ -189,10 +189,10 @@ def reprojection(bundle: Bundle, x: Floats, index: int) -> Residuals:
     values = (pixels - seen.pixels[index, own.pose, own.keypoint]) * own.per_pixel[:, None]
     scaled = np.nan_to_num(np.concatenate(jacobian, -1)) * own.per_pixel[:, None, None]
     scaled[np.isnan(values[:, 0])] = 0
-    return Residuals(np.nan_to_num(values, nan=_LOST), columns, scaled, OUTLIER, seen.weight[own.pose])
+    return ResidualBlock(np.nan_to_num(values, nan=_LOST), columns, scaled, OUTLIER, seen.weight[own.pose])
 
 
-def shape(bundle: Bundle, x: Floats) -> Residuals:
+def shape(bundle: Bundle, x: Floats) -> ResidualBlock:
     """The keypoints, less those of the fitted body once that is shifted, leant and resized."""
     at, seen = bundle.at, bundle.seen
     pose = np.repeat(np.arange(len(seen.time)), COCO)
@@ -206,10 +206,10 @@ def shape(bundle: Bundle, x: Floats) -> Residuals:
     sigma = (sigma + SHAPE_SLACK * seen.error_m).reshape(-1, 1)
     columns = _columns(points, at.shift[pose], at.lean[pose], size)
     values = (x[points] - expected) / sigma
-    return Residuals(values, columns, jacobian / sigma[..., None], OUTLIER, seen.weight[pose])
+    return ResidualBlock(values, columns, jacobian / sigma[..., None], OUTLIER, seen.weight[pose])
 
 
-def bone_lengths(bundle: Bundle, x: Floats) -> Residuals:
+def bone_lengths(bundle: Bundle, x: Floats) -> ResidualBlock:
     """The length of each bone in each pose, less that person's."""
     at, seen = bundle.at, bundle.seen
     pose, bone = np.indices((len(seen.time), len(BONES))).reshape(2, -1)
@@ -219,10 +219,10 @@ def bone_lengths(bundle: Bundle, x: Floats) -> Residuals:
     values = norm(x[a] - x[b])[:, None] - fitted * (1 + x[shares].sum(1, keepdims=True))
     jacobian = np.hstack([unit(x[a] - x[b]), unit(x[b] - x[a]), -fitted, -fitted])[:, None]
     columns = _columns(a, b, shares)
-    return Residuals(values / BONE_ERROR_M, columns, jacobian / BONE_ERROR_M, OUTLIER, seen.weight[pose])
+    return ResidualBlock(values / BONE_ERROR_M, columns, jacobian / BONE_ERROR_M, OUTLIER, seen.weight[pose])
 
 
-def planted_feet(bundle: Bundle, x: Floats) -> Residuals:
+def planted_feet(bundle: Bundle, x: Floats) -> ResidualBlock:
     """The height over the ground of the lowest point of each foot that is planted."""
     at, seen = bundle.at, bundle.seen
     is_seen = seen.scores[:, :, ANKLE_KEYPOINTS].any(0)
@@ -234,12 +234,12 @@ def planted_feet(bundle: Bundle, x: Floats) -> Residuals:
     jacobian = np.hstack([np.tile(up, (len(pose), 1)), offset @ by_tilt, np.full((len(pose), 2), -1)])
     columns = _columns(ankles, at.tilt[None], level[:, None], at.floor[None])
     weight = seen.weight[pose] * seen.planted[pose, side]
-    return Residuals(
+    return ResidualBlock(
         values[:, None] / SOLE_ERROR_M, columns, jacobian[:, None] / SOLE_ERROR_M, OUTLIER, weight
     )
 
 
-def balance(bundle: Bundle, x: Floats) -> Residuals:
+def balance(bundle: Bundle, x: Floats) -> ResidualBlock:
     """The line from a standing person's support to their centre of mass, less the vertical."""
     at, seen = bundle.at, bundle.seen
     pose = np.flatnonzero((seen.standing > 0.1) & seen.scores[:, :, ANKLE_KEYPOINTS].any((0, 2)))
@@ -251,14 +251,14 @@ def balance(bundle: Bundle, x: Floats) -> Residuals:
     by_lean = -cross(np.eye(3), upright[:, None])
     jacobian = np.concatenate([by_lean, -axes, np.broadcast_to(-by_tilt, axes.shape)], -1)
     columns, weight = _columns(at.lean[pose], stoop, at.tilt[None]), (seen.weight * seen.standing)[pose]
-    return Residuals(values[:, :2] / SWAY, columns, jacobian[:, :2] / SWAY, OUTLIER, weight)
+    return ResidualBlock(values[:, :2] / SWAY, columns, jacobian[:, :2] / SWAY, OUTLIER, weight)
 
 
-def levels(bundle: Bundle, x: Floats) -> Residuals:
+def levels(bundle: Bundle, x: Floats) -> ResidualBlock:
     """The height of each person's ground over the floor. The loss forgives one who is on a stage."""
     columns = bundle.at.level[:, None]
     jacobian = np.full((len(columns), 1, 1), 1 / LEVEL_ERROR_M)
-    return Residuals(x[columns] / LEVEL_ERROR_M, columns, jacobian, OUTLIER)
+    return ResidualBlock(x[columns] / LEVEL_ERROR_M, columns, jacobian, OUTLIER)
 
 
 def vertical(tilt: Floats) -> tuple[Floats, Floats]:

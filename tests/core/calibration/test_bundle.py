@@ -7,7 +7,7 @@ import pytest
 from lamp_mocap.core.calibration.bodies import Body, seen_by_all
 from lamp_mocap.core.calibration.bundle import terms
 from lamp_mocap.core.calibration.bundle.observations import observe
-from lamp_mocap.core.calibration.bundle.solver import Prior, Residuals, solve
+from lamp_mocap.core.calibration.bundle.solver import Prior, ResidualBlock, solve
 from lamp_mocap.core.geometry.lens import Lens
 from lamp_mocap.core.simulation.procedural import perform, random_rests
 from support.inputs import TIME, filmed, handheld, ring, walkers
@@ -54,7 +54,7 @@ def test_the_solver_gives_a_linear_problems_answer_and_its_spread():
     prior = Prior(rng.normal(size=2 * blocks + shared), np.full(2 * blocks + shared, 2.0))
 
     def residuals(x):
-        return [Residuals((jacobian @ x[columns][..., None])[..., 0] - goal, columns, jacobian, 1e4)]
+        return [ResidualBlock((jacobian @ x[columns][..., None])[..., 0] - goal, columns, jacobian, 1e4)]
 
     found = solve(residuals, np.zeros(len(prior.mean)), prior, (blocks, 2), 5)
     dense = np.zeros((blocks, 4, len(prior.mean)))
