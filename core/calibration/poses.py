@@ -94,6 +94,16 @@ def leave_out_misfits(evidence: Evidence) -> Evidence:
     return _doubt(evidence, [evidence.cameras[k] for k in _off(evidence.misses)])
 
 
+def misplaced(evidence: Evidence) -> list[str]:
+    """The names of the cameras that are far off. If no two agree, that is all but the first."""
+    indices = range(1, len(evidence.cameras)) if _none_agree(evidence) else sorted(_off(evidence.misses))
+    return [evidence.cameras[k].name for k in indices][: len(evidence.cameras) - 1]
+
+
+def _none_agree(evidence: Evidence) -> bool:
+    return evidence.agreement < 0.2 and any(m.chances >= MIN_MEETINGS for m in evidence.meetings)
+
+
 def _off(misses: dict[int, float]) -> list[int]:
     """The cameras that are far off, worst first."""
     return sorted((k for k in misses if misses[k] > BAD_MISS), key=lambda k: -misses[k])
@@ -109,7 +119,7 @@ def _mend(evidence: Evidence, index: int) -> Evidence | None:
 
 def _doubt(evidence: Evidence, cameras: Sequence[Camera]) -> Evidence:
     """Name fixed cameras that disagree when none can be singled out. They may film other rooms."""
-    if not cameras and evidence.agreement < 0.2 and any(m.chances >= MIN_MEETINGS for m in evidence.meetings):
+    if not cameras and _none_agree(evidence):
         cameras = evidence.cameras
     if not (names := [repr(camera.name) for camera in cameras if camera.trajectory is None]):
         return evidence

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import norm
+from ..arrays import Floats, norm
 from ..capture import View
-from ..geometry.rotations import rotvec_from_matrix
+from ..geometry.rotations import rigid, rotvec_from_matrix
 from ..tracking.network.contract import RATE_HZ
 from .bodies import Body, fit_bodies, seen_by_all
 from .bundle.adjust import Adjustment, Freedom, adjust
+from .worlds import levelling, moved_views
 
 # How far off every camera of a careless calibration may be, and one camera that was knocked or started late.
 # A centre's freedom is a share of the long side here.
@@ -23,6 +24,9 @@ MIN_GAIN, HABIT_S = 0.2, 0.7
 BLAME_SHARE = 0.8
 # The median miss of a camera that fits: in standard deviations (right ones have under 1), and over the usual.
 MAX_MISS, MAX_MISS_RATIO = 2.5, 1.8
+# A tilt is proven if it is over this angle, and is known better than one person's lean could say.
+MIN_TILT, MAX_TILT_SIGMA, LEVELLING_ROUNDS = np.radians(3), np.radians(1), 3
+MAX_SURPRISE = 5.0  # a camera that must move by more standard deviations is not a little off, but wrong
 WINDOWS, SIGHTINGS = 8, 400
 
 
@@ -49,6 +53,8 @@ def refine_cameras(views: Sequence[View], may_shift_clocks: bool) -> tuple[tuple
         (worst,) = suspects(views, bodies, held, 1, may_shift_clocks)
         if worst.gain > BLAME_SHARE * gain:
             best, changed = worst.adjustment, [worst.index]
+    if best.surprise() > MAX_SURPRISE:
+        return tuple(views), []
     # The first bodies were bent by the fault, and some were split in two.
     if changed[1:] and (bodies := _bodies(best.views)):
         best = adjust_some(views, bodies, changed, CARELESS, may_shift_clocks)
@@ -57,6 +63,22 @@ def refine_cameras(views: Sequence[View], may_shift_clocks: bool) -> tuple[tuple
         return tuple(views), []
     refined = tuple(best.views[k] if k in changed else view for k, view in enumerate(views))
     return refined, [_describe(views[k], refined[k]) for k in changed if np.isfinite(before[k])]
+
+
+def proven_vertical(views: Sequence[View]) -> Floats | None:
+    """The vertical that fitted bodies show, if it is clearly not Z. The network stands people upright in the
+    world that it is given, so they are fitted again in the levelled one."""
+    turn = np.eye(3)
+    for _ in range(LEVELLING_ROUNDS):
+        turned = moved_views(views, rigid(turn, np.zeros(3)))
+        if not (bodies := _bodies(turned)):
+            return None
+        found = adjust_some(turned, bodies)
+        turn = levelling(found.floor.up) @ turn
+        sigma = found.estimate.sigma[found.bundle.at.tilt].max()
+        if not found.has_floor or sigma > MAX_TILT_SIGMA or np.arccos(turn[2, 2].clip(max=1)) < MIN_TILT:
+            return None
+    return turn[2]
 
 
 def suspects(

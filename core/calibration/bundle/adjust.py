@@ -74,6 +74,7 @@ class Adjustment:
     bundle: Bundle
     estimate: Estimate
     views: tuple[View, ...]
+    prior: Prior
 
     @property
     def floor(self) -> Floor:
@@ -105,6 +106,12 @@ class Adjustment:
     def has_floor(self) -> bool:
         """Whether any foot was seen on the ground."""
         return bool(np.sum(planted_feet(self.bundle, self.estimate.x).weight) > MIN_FOOTING)
+
+    def surprise(self) -> float:
+        """The most by which a camera's pose or lens changed, in standard deviations of its freedom."""
+        at = self.bundle.at
+        parts = np.hstack([at.turn, at.position, at.mount, at.lens])
+        return float((abs(self.estimate.x - self.prior.mean) / (self.prior.sigma + 1e-9))[parts].max())
 
     def median_misses(self) -> Floats:
         """[C] in standard deviations, of the keypoints that another camera saw too; NaN for too few."""
@@ -173,10 +180,9 @@ def adjust(
         )
         mean[at.lens[k]] = np.log(ratio), bend, *np.subtract(expected.center, lens.center)
         sigma[at.lens[k]] = free.focal, free.distortion, free.center_px, free.center_px
-    estimate = solve(bundle.terms, start, Prior(mean, sigma), at.blocks, max_steps)
-    return Adjustment(
-        bundle, estimate, tuple(_adjusted(bundle, estimate.x, *entry) for entry in enumerate(views))
-    )
+    estimate = solve(bundle.terms, start, prior := Prior(mean, sigma), at.blocks, max_steps)
+    adjusted = tuple(_adjusted(bundle, estimate.x, *entry) for entry in enumerate(views))
+    return Adjustment(bundle, estimate, adjusted, prior)
 
 
 def _adjusted(bundle: Bundle, x: Floats, index: int, view: View) -> View:

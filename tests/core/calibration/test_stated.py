@@ -10,7 +10,18 @@ from lamp_mocap.core.geometry.rotations import invert, matrix_from_rotvec, rigid
 from lamp_mocap.core.geometry.trajectory import Trajectory
 from lamp_mocap.core.simulation.demo import demo_capture
 from support import shared
-from support.inputs import AS_WRITTEN, filmed, handheld, poses, reread, ring, studio, walkers, with_cameras
+from support.inputs import (
+    AS_WRITTEN,
+    filmed,
+    handheld,
+    poses,
+    reread,
+    ring,
+    ring_pose,
+    studio,
+    walkers,
+    with_cameras,
+)
 
 Y_UP, OPENGL = np.array([0, -1.0, 0]), np.diag([1.0, -1, -1, 1])
 
@@ -162,3 +173,19 @@ def on_their_hands():
 )
 def test_people_never_overrule_a_stated_vertical_or_scale(tmp_path, make):
     np.testing.assert_allclose(poses(reread(make(), tmp_path)), poses(studio()), atol=1e-6)
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_camera_that_was_carried_off_is_found_anew(tmp_path, count):
+    wrong = reposed(studio(count), lambda T: ring_pose(np.array(2.6), 4.0, 1.0), 1)
+    settled = reread(wrong, tmp_path)
+    assert disagreement_px(settled, count) < 2 and "cam1 does not fit" in " ".join(settled.notes)
+    np.testing.assert_allclose(poses(settled)[0], poses(wrong)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize(("count", "degrees"), [(4, 6), (1, 15)])
+def test_a_small_tilt_is_levelled_unless_the_vertical_is_stated(tmp_path, count, degrees):
+    tilted = moved(studio(count), matrix_from_rotvec(np.radians([degrees, 0, 0]))[2])
+    np.testing.assert_allclose(poses(reread(tilted, tmp_path / "stated")), poses(tilted), atol=1e-6)
+    ours, true = poses(reread(tilted, tmp_path / "not", ["up"])), poses(studio(count))
+    assert np.degrees(np.arccos((ours[..., 2, :3] * true[..., 2, :3]).sum(-1).min())) < 1.5
