@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Bools
 from ..body.skeleton import KEYPOINT_NAMES, LIMB_KEYPOINTS
-from .evidence import PARTS, USUAL_KEYPOINT_MISS_M, TrackEvidence
+from .evidence import HAND_OFF_S, PARTS, USUAL_KEYPOINT_MISS_M, TrackEvidence
 
 CAUSES = {
     "camera_turned": "Camera is turned",
@@ -63,8 +63,10 @@ def describe(cause: str, own: TrackEvidence, rows: slice, cameras: list[str]) ->
             best = listed(seen > seen.max() / 2)
             sentence = f"Some or all of the body is in one image at most ({best}), so its depth is a guess."
         case "hand_off":
-            change = in_view[-1] - in_view[0]
-            sentence = f"The person passes from {cameras[change.argmin()]} to {cameras[change.argmax()]}."
+            reach = round(HAND_OFF_S / own.track.step_s)
+            around = own.in_view[max(rows.start - reach, 0) : rows.stop + reach].mean(2)
+            order = (np.linspace(-1, 1, len(around)) @ around).argsort()
+            sentence = f"The person passes from {cameras[order[0]]} to {cameras[order[-1]]}."
         case "close_pass":
             row = own.neighbor_m[rows].argmin()
             sentence = f"Person {own.neighbor[rows][row]} comes within {own.neighbor_m[rows][row]:.2f} m."

@@ -6,11 +6,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..arrays import Floats, runs
+from ..arrays import Floats, norm, runs
+from ..body.skeleton import ANKLES, ELBOWS, HIPS, JOINTS, KNEES, SHOULDERS, WRISTS
 from ..take import GAP_STEPS, Take, Track
 from .cameras import CameraCheck, faulty_cameras
 from .causes import CAUSES, describe
-from .evidence import TrackEvidence, gather_evidence, in_view
+from .evidence import PARTS, TrackEvidence, gather_evidence, in_view
 from .matching import Comparison
 from .positions import known_mean, root_of
 from .residuals import frame_step
@@ -28,6 +29,9 @@ MISFIT_SHARE = 0.5
 LOST_MM, SWITCH_MM = 500, 400
 # How a break in a track ranks, if the person should have been in view and if they had left it.
 BREAK_MM, ABSENCE_MM = 200, 20
+# Arms or legs are to blame if they are this many times as far off as the others.
+PART_RATIO = 1.5
+_LIMB_JOINTS = SHOULDERS + ELBOWS + WRISTS + HIPS + KNEES + ANKLES  # in the order of COCO's limb keypoints
 
 
 @dataclass(frozen=True)
@@ -85,15 +89,23 @@ class _Explainer:
         if not any(len(view.detections) for view in take.views):  # converted motion: no camera to blame
             self.risks = {person: {"close_pass": own["close_pass"]} for person, own in self.risks.items()}
 
-    def __call__(self, person: int, start: float, end: float) -> tuple[str, str, str | None]:
-        """The cause, the sentence that backs it, and the camera to look through."""
+    def __call__(self, person: int, start: float, end: float, part: str = "") -> tuple[str, str, str | None]:
+        """The cause, the sentence that backs it, and the camera to look through.
+
+        If the `part` that is wrong is known, only a cause that reaches it is named.
+        """
         if (own := self.evidence.get(person)) is None:
             return "unexplained", "The result holds only points, so there is no evidence to judge by.", None
         first, last = np.searchsorted(own.track.time, [start, end]).clip(max=len(own.track) - 1)
         rows = slice(first, last + 1)
+        risks = self.risks[person]
+        if part in PARTS:
+            own = own.of_part(part)
+            risks = {cause: risk for cause, risk in own.risks_mm().items() if cause in risks}
+        elif part:  # a swap moves two limbs, not the body
+            risks = {cause: risk for cause, risk in risks.items() if cause != "swap"}
         weights = {
-            cause: risk[rows].mean() - (1 - STANDING_SHARE) * np.median(risk)
-            for cause, risk in self.risks[person].items()
+            cause: risk[rows].mean() - (1 - STANDING_SHARE) * np.median(risk) for cause, risk in risks.items()
         }
         if "misfit" in weights:
             weights["misfit"] *= MISFIT_SHARE
@@ -161,13 +173,24 @@ def _against_truth(explain: _Explainer, comparison: Comparison, limit: int) -> I
                 cause, evidence, camera = explain(person, start - WINDOW_S / 2, end + WINDOW_S / 2)
                 symptom = f"was person {track[first]}"
             else:
-                cause, evidence, camera = explain(person, start, end)
-                symptom, rows = f"{error[own][peak]:.0f} mm off", slice(first, last + 1)
+                rows = slice(first, last + 1)
+                part = _wrong_part(comparison.found[own][rows] - comparison.true[own][rows])
+                cause, evidence, camera = explain(person, start, end, part)
+                symptom = f"{error[own][peak]:.0f} mm off" + f", most in the {part}" * (part in PARTS)
                 salience = error[own][rows] * (1 + explain.strength(person, cause, time[rows]))
                 peak = first + int(np.nanargmax(salience))
                 moment = float(time[peak])
             place = tuple(roots[own][peak].tolist())
             yield Finding(cause, person, start, end, moment, size, symptom, evidence, camera, place)
+
+
+def _wrong_part(errors: Floats) -> str:
+    """The one of PARTS that holds most of an interval's error vectors [T, J, 3], or else "body"."""
+    joints = errors.shape[1] == JOINTS
+    limbs = norm(errors[:, _LIMB_JOINTS] if joints else errors[:, -len(_LIMB_JOINTS) :])
+    sizes = {name: float(known_mean(limbs[:, columns].ravel(), 0)) for name, columns in PARTS.items()}
+    worst = max(sizes, key=sizes.__getitem__)
+    return worst if sizes[worst] > PART_RATIO * min(sizes.values()) else "body"
 
 
 def _of_camera(take: Take, evidence: dict[int, TrackEvidence], check: CameraCheck) -> Finding:

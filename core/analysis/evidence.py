@@ -1,6 +1,6 @@
 """What the cameras had of each person in each frame, and how much harm each kind of trouble may have done."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
@@ -50,6 +50,17 @@ class TrackEvidence:
     def residual_m(self) -> Floats:
         """[T] the mean miss over the cameras; NaN where none saw the person."""
         return known_mean(self.miss_m, 1)
+
+    def of_part(self, part: str) -> "TrackEvidence":
+        """As if all were well outside one of the PARTS: trouble there cannot explain an error here."""
+        own = np.zeros(self.sight.shape[2], bool)
+        own[PARTS[part]] = True
+        return replace(
+            self,
+            sight=np.where(own, self.sight, self.in_view),
+            keypoint_miss_m=self.keypoint_miss_m * own,
+            swapped=self.swapped & [name == part for name in PARTS],
+        )
 
     def risks_mm(self) -> dict[str, Floats]:
         """[T] for each cause of diagnosis.CAUSES that a single frame can show."""

@@ -115,6 +115,17 @@ def test_a_planted_foot_that_every_camera_sees_elsewhere(take):
     assert "left ankle" in top.evidence and "held planted" in top.evidence
 
 
+def test_swapped_legs_are_not_blamed_for_an_error_in_the_arms(take):
+    planted = plant(take, "swap", seed=1)
+    tracks = list(take.tracks)
+    poses = tracks[planted.person].pose_rotvecs.copy()
+    poses[during(tracks[planted.person].time, planted.start, planted.end), 16:18, 2] += 0.5
+    tracks[planted.person] = replace(tracks[planted.person], pose_rotvecs=poses)
+    result = replace(planted.take, tracks=tuple(tracks))
+    top = diagnose(result, compare(Positions.of(result), Positions.of(take)))[0]
+    assert top.symptom.endswith("most in the arms") and top.cause == "misfit" and "wrist" in top.evidence
+
+
 def test_a_close_pass(take):
     first = take.tracks[0]
     beside = np.where(during(first.time, 2, 3), 0.35, 3)[:, None] * (1, 0, 0)
