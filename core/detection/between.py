@@ -18,6 +18,8 @@ from .windows import Picture
 # In half heights of the window, which are about 1.1 m: a third difference that a cubic still follows, and how
 # far off a straight line a look between keyframes may find a keypoint for its neighbours to need none.
 MAX_JERK, MAX_BULGE = 0.17, 0.025
+# Hips cannot get further than this off their course between keyframes: the model has seen a neighbour.
+MAX_SWERVE = 0.2
 # Two third differences, since one of an oscillation may happen to be zero.
 HISTORY_KEYS = 5
 # Keypoints that score less are guesses, which jump about however the person moves.
@@ -40,8 +42,9 @@ def look_between(
         return {}
     half = (len(pictures) - 1) // 2
     share = half / (len(pictures) - 1)
-    middle = look(pictures[half], unit(first.window + share * (last.window - first.window)), detector)
-    if middle is None:
+    window = unit(first.window + share * (last.window - first.window))
+    middle = look(pictures[half], window, detector)
+    if middle is None or norm(middle.window[0] - window[0]) > MAX_SWERVE * last.size:
         return {}
     if _largest(middle.rays - first.rays - share * (last.rays - first.rays), first, last) < MAX_BULGE:
         return {half: middle}

@@ -29,7 +29,7 @@ from .timeline import Timeline
 from .windows import Picture
 
 # Raise it when the same footage would give other detections, so that cached ones are not used.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 # Progress is saved this often, or after this many times as long as saving took.
 SAVE_EVERY_S, SAVE_SLOWDOWN = 3.0, 100
 # The tracker solves at 30 Hz. Of faster footage, every second or third frame is enough.

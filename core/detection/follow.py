@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import replace
 
-from ..arrays import Floats, dot, norm, unit
+from ..arrays import Floats, norm
 from .between import HISTORY_KEYS, is_smooth, look_between
 from .detector import Detector, Proposal
-from .prediction import Prediction, predict, predict_calm
+from .prediction import Prediction, predict, predict_steady
 from .search import Search
-from .sightings import SURE_PRESENCE, Sighting, glance, hides, look, look_closely, share_body
+from .sightings import SURE_PRESENCE, Sighting, best, glance, hides, look_closely, look_past, share_body
 from .timeline import Timeline
-from .windows import Picture, misframing, reach, turned
+from .tumbling import is_tilted, look_turning, trail, tumbles
+from .windows import Picture, misframing, reach
 
 MAX_FOLLOWED = 100
 # A box that scores this much, and frames a faint sighting this well, makes it sure.
 VOUCHING_SCORE, VOUCHING_MISFRAMING = 0.35, 0.4
-# Someone who leans further than this cosine from upright may be tumbling. If faint, they are tried turned.
-TUMBLING, TUMBLES_DEG = 0.7, (45, -45, 90, -90)
+# Someone who was tilted this many keyframes ago may still be turning over.
+TILTED_KEYS = 3
 # Following runs no further ahead than this many gaps between keyframes, each of which holds its frames.
 MAX_OPEN_GAPS = 4
 
@@ -44,21 +45,18 @@ class Follower:
         }
         self._early = {
             own.window.tobytes(): self.pool.submit(self._follow, ahead, own)
-            for own in predict_calm(timeline, key + direction, direction).values()
-            if ahead and len(previous) == 1  # or there is work for every core as it is
+            for own in predict_steady(timeline, key + direction, direction).values()
+            if ahead
         }
         before = pictures[0] if len(pictures) > 1 else None
         finds = self.search.start(before, picture, list(previous.values())) if direction > 0 else []
         found = {person: own.result() for person, own in looks.items()}
-        trails = {
-            person: self.pool.submit(self._creep, pictures, last)
-            for person, own in found.items()
-            if (last := previous.get(person)) and self._slips(last, own, len(pictures))
-        }
-        for person, trail in trails.items():
-            arrival = trail.result().get(len(pictures) - 1)
-            found[person] = _best(found[person], arrival)
-        self._admit(key, predictions, {person: own for person, own in found.items() if own})
+        trails, tumblers = self._start_trails(key, direction, pictures, found)
+        for person, own in trails.items():
+            found[person] = best(found[person], own.result().get(len(pictures) - 1))
+        self._admit(key, predictions, {person: own for person, own in found.items() if own}, tumblers)
+        for person in self._look_past_neighbours(key, picture, predictions):
+            del found[person]  # a look between keyframes would see the neighbour too
         if direction > 0:
             self._meet_newcomers(key, picture, predictions, finds)
         self._fill_gap(key, direction, pictures, found, trails)
@@ -73,50 +71,61 @@ class Follower:
 
     def _follow(self, picture: Picture, prediction: Prediction) -> Sighting | None:
         window = prediction.window
+        if prediction.is_missing and is_tilted(window, self.search.state.up):
+            return look_turning(picture, window, self.detector)
         if prediction.is_missing:
             if (first := glance(picture, window, self.detector)) is None:
                 return None
             window = first.window
         return look_closely(picture, window, self.detector)
 
-    def _slips(self, last: Sighting, found: Sighting | None, frames: int) -> bool:
-        """Whether someone may have moved too fast for keyframes."""
-        if found and found.is_sure:
-            return False
-        return self._tumbles(last) or (last.is_sure and found is None and frames > 2)
+    def _start_trails(
+        self, key: int, direction: int, pictures: Sequence[Picture], found: dict[int, Sighting | None]
+    ) -> tuple[dict[int, Future[dict[int, Sighting]]], set[int]]:
+        """Begin to follow from frame to frame those who slipped away or tumble. Also who tumbles."""
+        trails, tumblers = {}, set[int]()
+        for person in sorted(found.keys() & self.timeline.at_key(key - direction).keys()):
+            recent = self.timeline.leading_to(key - direction, direction, person, TILTED_KEYS)
+            if may_turn := tumbles(recent, found[person], self.search.state.up):
+                tumblers.add(person)
+            if may_turn or (recent[-1].is_sure and found[person] is None and len(pictures) > 2):
+                trails[person] = self.pool.submit(trail, pictures, recent[-1], self.detector, may_turn)
+        return trails, tumblers
 
-    def _tumbles(self, person: Sighting) -> bool:
-        center, top = person.window
-        up = unit(self.search.state.up - center * dot(center, self.search.state.up))
-        return bool(up.any() and dot(unit(top - center), up) < TUMBLING)
+    def _admit(
+        self, key: int, predictions: dict[int, Prediction], found: dict[int, Sighting], tumblers: set[int]
+    ) -> None:
+        """Of two who come down on one body, it is the one in front, or else the one expected there.
 
-    def _creep(self, pictures: Sequence[Picture], last: Sighting) -> dict[int, Sighting]:
-        """Follow someone from the first picture through each, for as far as that goes."""
-        trail = {}
-        for index, picture in enumerate(pictures[1:], 1):
-            found = look_closely(picture, last.window, self.detector)
-            for degrees in TUMBLES_DEG * self._tumbles(last):
-                if not (found and found.is_sure):
-                    found = _best(found, look(picture, turned(last.window, degrees), self.detector))
-            if found is None:
-                break
-            trail[index] = last = found
-        return trail
+        Nobody expects a tumbler anywhere, so one who is nearest of all to the camera goes first.
+        """
+        largest = max((own.size for own in found.values()), default=0)
 
-    def _admit(self, key: int, predictions: dict[int, Prediction], found: dict[int, Sighting]) -> None:
-        """Of two who come down on one body, it is the one in front, or else the one expected there."""
-
-        def surprise(person: int) -> tuple[bool, bool, float]:
+        def precedence(person: int) -> tuple[bool, bool, bool, float]:
             own, expected = found[person], predictions[person]
             is_hidden = any(hides(other, own) for other in found.values())
-            return is_hidden, expected.is_missing, misframing(own.window, expected.window)
+            may_wait = person not in tumblers or own.size < largest
+            return is_hidden, may_wait, expected.is_missing, misframing(own.window, expected.window)
 
-        for person in sorted(found, key=surprise):
+        for person in sorted(found, key=precedence):
             others = self.timeline.at_key(key).values()
             if not any(
                 share_body(found[person], other) and not hides(found[person], other) for other in others
             ):
                 self.timeline.add(self.timeline.keys[key], person, found[person])
+
+    def _look_past_neighbours(
+        self, key: int, picture: Picture, predictions: dict[int, Prediction]
+    ) -> list[int]:
+        """Look again for those who were missed beside someone else, or mistaken for them. Who was found."""
+        timeline, recovered = self.timeline, []
+        for person in sorted(predictions.keys() - timeline.at_key(key).keys()):
+            window, here = predictions[person].window, timeline.at_key(key).values()
+            others = [other for other in here if norm(other.window[0] - window[0]) < reach(window)]
+            if others and (found := look_past(picture, window, others, self.detector)):
+                timeline.add(timeline.keys[key], person, found)
+                recovered.append(person)
+        return recovered
 
     def _meet_newcomers(
         self,
@@ -171,10 +180,6 @@ class Follower:
                 looks = self.pool.submit(look_between, pictures, previous[person], last, self.detector)
                 self._gaps.append((person, frames, looks))
         self.finish(MAX_OPEN_GAPS + len(here))
-
-
-def _best(*sightings: Sighting | None) -> Sighting | None:
-    return max(filter(None, sightings), key=lambda own: own.presence, default=None)
 
 
 def _vouches(proposal: Proposal, sighting: Sighting) -> bool:

@@ -13,9 +13,9 @@ from .windows import misframing
 PATIENCE_S = 0.7
 # A window goes on at this share of its last speed. Its top, which jitters more, mostly goes with its centre.
 MOMENTUM, TURN_MOMENTUM = 0.85, 0.4
-# In half heights of a window: how far a calm person's moves in a keyframe, and how near to someone else's
-# that of a missing person may come before they are taken to be hidden.
-CALM_STEP, HIDDEN = 0.08, 0.25
+# In half heights of a window: how far a steady person's strays from an even course, and how near to someone
+# else's that of a missing person may come before they are taken to be hidden.
+STEADY, HIDDEN = 0.06, 0.25
 
 
 @dataclass(frozen=True)
@@ -33,34 +33,32 @@ def predict(timeline: Timeline, key: int, direction: int) -> dict[int, Predictio
             break
         for person, sighting in timeline.at_key(past).items():
             history.setdefault(person, []).append((past, sighting))
-    here, calm, predictions = timeline.at_key(key), predict_calm(timeline, key, direction), {}
+    here, steady, predictions = timeline.at_key(key), predict_steady(timeline, key, direction), {}
     for person, own in history.items():
         if person in here or not any(sighting.is_sure for _, sighting in own):
             continue
-        last, sighting = own[0]
-        if last != latest:
-            window = _extrapolated(times[key], [(times[past], seen) for past, seen in own[:3]])
-            if not any(misframing(window, other.window) < HIDDEN for other in here.values()):
-                predictions[person] = Prediction(window, is_missing=True)
-        elif person in calm and misframing(calm[person].window, sighting.window) < 2 * CALM_STEP:
-            predictions[person] = calm[person]
-        else:
-            window = _extrapolated(times[key], [(times[past], seen) for past, seen in own[:2]])
-            predictions[person] = Prediction(window)
+        is_missing = own[0][0] != latest
+        window = _extrapolated(times[key], [(times[past], seen) for past, seen in own[: 2 + is_missing]])
+        if person in steady and not is_missing and misframing(steady[person].window, window) < 2 * STEADY:
+            predictions[person] = steady[person]
+        elif not (is_missing and any(misframing(window, other.window) < HIDDEN for other in here.values())):
+            predictions[person] = Prediction(window, is_missing)
     return predictions
 
 
-def predict_calm(timeline: Timeline, key: int, direction: int) -> dict[int, Prediction]:
-    """For those who move so evenly that the previous keyframe is not needed: two can be looked at at once."""
-    if not 0 <= key < len(timeline.keys):
-        return {}
+def predict_steady(timeline: Timeline, key: int, direction: int) -> dict[int, Prediction]:
+    """For a lone person who moves so evenly that the previous keyframe is not needed.
+
+    Two keyframes can then be looked at at once. Several people are work enough for several cores.
+    """
     pasts = [key - steps * direction for steps in (2, 3, 4)]
     newest, middle, oldest = (timeline.at_key(past) for past in pasts)
+    if len(newest) != 1 or not 0 <= key < len(timeline.keys):
+        return {}
     predictions = {}
     for person in newest.keys() & middle.keys() & oldest.keys():
         evenly = (newest[person].window + oldest[person].window) / 2
-        moves = misframing(newest[person].window, middle[person].window) / 2
-        if newest[person].is_sure and max(moves, 2 * misframing(evenly, middle[person].window)) < CALM_STEP:
+        if newest[person].is_sure and misframing(evenly, middle[person].window) < STEADY:
             times = timeline.key_times[pasts]
             own = [(times[0], newest[person]), (times[2], oldest[person])]
             predictions[person] = Prediction(_extrapolated(timeline.key_times[key], own))

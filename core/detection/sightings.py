@@ -10,7 +10,7 @@ from ..arrays import Bools, Floats, Image, dot, norm, unit
 from ..body.skeleton import COCO, KEYPOINT_NAMES, mirrored
 from .detector import Detector, PoseEstimate
 from .skeletons import keypoint_pairs
-from .windows import Picture, misframing, rays_through, reach
+from .windows import Picture, distances_to, misframing, rays_through, reach
 
 # A sighting this present stands on its own. A fainter one counts only between two such.
 SURE_PRESENCE, MIN_PRESENCE = 0.5, 0.3
@@ -29,6 +29,26 @@ _BONES = keypoint_pairs(
     *("nose shoulder", "shoulder elbow", "elbow wrist", "shoulder hip", "hip knee", "knee ankle"),
     *("left_shoulder right_shoulder", "left_hip right_hip", "shoulder left_hip", "shoulder right_hip"),
 )
+
+# A body's flesh reaches this far from its bones, in half heights of its window.
+_FLESH = {
+    **{
+        "ear nose": 0.1,
+        "nose shoulder": 0.05,
+        "shoulder elbow": 0.055,
+        "elbow wrist": 0.05,
+        "hip knee": 0.085,
+    },
+    **{
+        "knee ankle": 0.065,
+        "ankle big_toe": 0.05,
+        "shoulder hip": 0.08,
+        "left_shoulder right_shoulder": 0.06,
+    },
+    **{"left_shoulder right_hip": 0.09, "right_shoulder left_hip": 0.09, "left_hip right_hip": 0.09},
+}
+_FLESH_BONES = np.concatenate([keypoint_pairs(bone) for bone in _FLESH])
+_FLESH_RADII = np.repeat(list(_FLESH.values()), [len(keypoint_pairs(bone)) for bone in _FLESH])
 
 
 @dataclass(frozen=True)
@@ -53,10 +73,7 @@ class Sighting:
 
     def distances(self, rays: Floats) -> Floats:
         """[N] from rays [N, 3] to the nearest bone."""
-        start, end = self.rays[_BONES.T]
-        offsets, bones = rays[:, None] - start, end - start
-        along = (dot(offsets, bones) / (dot(bones, bones) + 1e-18)).clip(0, 1)
-        return np.asarray(norm(offsets - along[..., None] * bones).min(1))
+        return np.asarray(distances_to(self.rays[_BONES], rays).min(1))
 
 
 def look(picture: Picture, window: Floats, detector: Detector) -> Sighting | None:
@@ -77,6 +94,23 @@ def look_closely(picture: Picture, window: Floats, detector: Detector) -> Sighti
     return second if second and second.presence > 0.8 * first.presence else first
 
 
+def look_past(
+    picture: Picture, window: Floats, others: Sequence[Sighting], detector: Detector
+) -> Sighting | None:
+    """Whoever is left in the window with the others painted out. The model sees only the plainest person."""
+    strokes = np.concatenate([other.rays[_FLESH_BONES] for other in others])
+    radii = np.concatenate([other.size * _FLESH_RADII for other in others])
+    is_seen = np.concatenate([other.scores[_FLESH_BONES].min(1) > SEEN_SCORE for other in others])
+    found = look(picture.covering(strokes[is_seen], radii[is_seen]), window, detector)
+    return (
+        found if found and found.is_sure and not any(share_body(found, other) for other in others) else None
+    )
+
+
+def best(*sightings: Sighting | None) -> Sighting | None:
+    return max(filter(None, sightings), key=lambda own: own.presence, default=None)
+
+
 def _sight(
     picture: Picture, window: Floats, estimate: Callable[[Image], PoseEstimate], side_px: int
 ) -> Sighting | None:
@@ -84,7 +118,7 @@ def _sight(
         return None
     pose = estimate(picture.cut(window, side_px))
     rays = rays_through(window, pose.keypoints[:, :2])
-    scores = pose.keypoints[:, 2] * picture.lens.contains(picture.pixels(rays))
+    scores = pose.keypoints[:, 2] * picture.shows(rays)
     sighting = Sighting(rays, scores, rays_through(window, pose.window), pose.presence)
     is_person = pose.presence >= MIN_PRESENCE and sighting.seen.sum() >= MIN_KEYPOINTS
     return sighting if is_person and _is_usable(picture, sighting.window) else None

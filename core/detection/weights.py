@@ -24,7 +24,7 @@ POSE_PACKAGE, OBJECTRON_PACKAGE = "@mediapipe/pose@0.5.1675469404", "@mediapipe/
 
 
 @dataclass(frozen=True)
-class Source:
+class PackagedModel:
     """A TensorFlow Lite model in one of Google's npm packages."""
 
     package: str
@@ -36,23 +36,23 @@ class Source:
 
 # In the order in which BlazePose takes them.
 SOURCES = {
-    "ssd-bodies.onnx": Source(
+    "ssd-bodies.onnx": PackagedModel(
         OBJECTRON_PACKAGE,
         "objectron_solution_packed_assets.data",
         "470986ca5df183f41698da6de74b027d",
         ("raw_outputs/box_encodings", "raw_outputs/class_predictions"),
         offset=184,
     ),
-    "blazepose-finder.onnx": Source(
+    "blazepose-finder.onnx": PackagedModel(
         POSE_PACKAGE,
         "pose_solution_packed_assets.data",
         "a63c614bef30d35947f13be361820b1e",
         ("Identity", "Identity_1"),
     ),
-    "blazepose-heavy.onnx": Source(
+    "blazepose-heavy.onnx": PackagedModel(
         POSE_PACKAGE, "pose_landmark_heavy.tflite", "59e42d71bcd44cbdbabc419f0ff76686"
     ),
-    "blazepose-lite.onnx": Source(
+    "blazepose-lite.onnx": PackagedModel(
         POSE_PACKAGE, "pose_landmark_lite.tflite", "f17bfbecadb61c3be1baa8b8d851cc66"
     ),
 }
@@ -80,7 +80,7 @@ def blazepose_files(cache: Path, online: bool, progress: Progress = silent) -> t
     return tuple(folder / name for name in SOURCES)
 
 
-def _missing(folder: Path) -> dict[str, Source]:
+def _missing(folder: Path) -> dict[str, PackagedModel]:
     return {name: source for name, source in SOURCES.items() if not (folder / name).exists()}
 
 

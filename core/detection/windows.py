@@ -5,10 +5,12 @@ stereographically. That is a pinhole for someone far away, and keeps the proport
 Places in a window run from -1 to 1, rightward and downward.
 """
 
+from copy import copy
+
 import cv2
 import numpy as np
 
-from ..arrays import Floats, Image, cross, dot, norm, unit
+from ..arrays import Bools, Floats, Image, cross, dot, norm, unit
 from ..geometry.lens import Lens
 
 # The lens is evaluated once in this many pixels of a window, and interpolated between.
@@ -19,6 +21,8 @@ MAX_SEARCH_ANGLE = np.radians(50)
 SEARCH_STRIDE = 0.7
 # The networks miss people in dim images, as a headset's often are. Their highlights are raised to this.
 LIT_LEVEL, MAX_GAIN = 200.0, 8.0
+# What is painted out is filled in from around it at this size, so that no outline of a person is left.
+FILL_PX = 64
 
 
 def rays_through(window: Floats, places: Floats) -> Floats:
@@ -66,6 +70,13 @@ def misframing(window: Floats, other: Floats) -> float:
     return float(norm(window - other).max()) / reach(other)
 
 
+def distances_to(strokes: Floats, rays: Floats) -> Floats:
+    """[N, S] from rays [N, 3] to the strokes between rays [S, 2, 3]."""
+    offsets, spans = rays[:, None] - strokes[:, 0], strokes[:, 1] - strokes[:, 0]
+    along = (dot(offsets, spans) / (dot(spans, spans) + 1e-18)).clip(0, 1)
+    return norm(offsets - along[..., None] * spans)
+
+
 def search_areas(lens: Lens, halvings: int) -> list[list[tuple[Floats, float]]]:
     """The centres and half angles of windows that cover the image: coarsely, and then ever more finely."""
     size = np.array(lens.size, float)
@@ -92,6 +103,18 @@ class Picture:
     def __init__(self, image: Image, lens: Lens, R_world_cam: Floats | None = None) -> None:
         self.lens, self.R_world_cam = lens, np.eye(3) if R_world_cam is None else R_world_cam
         self._pyramid = {0: image}
+        self._covers = np.zeros((0, 2, 3)), np.zeros(0)
+
+    def covering(self, strokes: Floats, radii: Floats) -> "Picture":
+        """The same frame, with strokes between rays [S, 2, 3], of angular radii [S], painted out."""
+        covered = copy(self)
+        covered._covers = strokes, radii
+        return covered
+
+    def shows(self, rays: Floats) -> Bools:
+        """[N] whether rays [N, 3] lie in the image, and are not painted out."""
+        strokes, radii = self._covers
+        return self.lens.contains(self.pixels(rays)) & (distances_to(strokes, rays) > radii).all(1)
 
     def pixels(self, rays: Floats) -> Floats:
         return self.lens.project(rays @ self.R_world_cam)
@@ -109,6 +132,8 @@ class Picture:
         grid = np.nan_to_num((grid + 0.5) / 2**level - 0.5, nan=-3e4).clip(-3e4, 3e4).astype(np.float32)
         dense = cv2.resize(grid, None, fx=GRID_PX, fy=GRID_PX)[GRID_PX:, GRID_PX:][:side, :side]
         cut = cv2.remap(self.halved(level), dense[..., 0], dense[..., 1], cv2.INTER_LINEAR)
+        if len(self._covers[0]):
+            cut = _painted_out(cut, window, *self._covers)
         gain = LIT_LEVEL / np.clip(np.percentile(cut[::4, ::4], 99.5), LIT_LEVEL / MAX_GAIN, LIT_LEVEL)
         return np.asarray(cv2.convertScaleAbs(cut, alpha=gain), np.uint8)
 
@@ -118,3 +143,15 @@ class Picture:
             smaller = cv2.resize(self.halved(times - 1), None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
             self._pyramid[times] = np.asarray(smaller, np.uint8)
         return self._pyramid[times]
+
+
+def _painted_out(cut: Image, window: Floats, strokes: Floats, radii: Floats) -> Image:
+    side, mask = len(cut), np.zeros(cut.shape[:2], np.uint8)
+    ends = ((places_of(window, strokes).clip(-9, 9) + 1) * side / 2).astype(int).tolist()
+    for (start, end), width in zip(
+        ends, np.ceil(radii / reach(window) * side).astype(int).tolist(), strict=True
+    ):
+        cv2.line(mask, start, end, (255,), width)
+    small = (cv2.resize(own, (FILL_PX, FILL_PX), interpolation=cv2.INTER_AREA) for own in (cut, mask))
+    fill = cv2.resize(cv2.inpaint(*small, 3, cv2.INPAINT_TELEA), (side, side))
+    return np.where(mask[..., None], fill, cut)

@@ -84,8 +84,8 @@ class Bars(Detector, Finder):
         return PoseEstimate(keypoints, 0.9 * (half > 0), framing(center, half))
 
 
-def detect(footage, cache, detector=None, stop=None, workers=2, **more):
-    run = CameraRun(footage, np.array([0, -1.0, 0]), [], cache, **more)
+def detect(footage, cache, detector=None, stop=None, workers=2):
+    run = CameraRun(footage, np.array([0, -1.0, 0]), [], cache)
     with ThreadPoolExecutor(workers) as pool:
         run.run(detector or Bars(), pool, stop or Event())
     return run.detections()

@@ -8,6 +8,11 @@ import numpy as np
 import pytest
 
 from lamp_mocap.core.capture import Camera, Capture, View
+from lamp_mocap.core.detection.blazepose import BlazePose
+from lamp_mocap.core.detection.sightings import look_closely
+from lamp_mocap.core.detection.tumbling import trail
+from lamp_mocap.core.detection.weights import blazepose_files
+from lamp_mocap.core.detection.windows import Picture
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.footage import open_footage
 from lamp_mocap.core.formats.native import write_capture
@@ -85,3 +90,35 @@ def test_it_finds_someone_on_their_head_and_nobody_inside_them(tmp_path, cache):
     found = np.subtract(images[0].shape[1::-1], 1) - detect(tmp_path, cache).detections.keypoints[:, 5:17, :2]
     misses_px = np.sort(np.median(np.linalg.norm(found - tallest, axis=-1), -1))
     assert misses_px[0] < 15 and (misses_px[1:] > 100).all()
+
+
+def test_someone_who_turns_over_faster_than_a_window_can_follow_is_found_turned(cache):
+    view, images = sample()
+    people = view.detections.keypoints[view.detections.time < 1e-3]
+    limbs = people[np.ptp(people[:, 5:17, 1], axis=1).argmax(), 5:17, :2]
+    hips, pictures = limbs[6:8].mean(0), []
+    for degrees in (0, 130, 260):
+        turn = cv2.getRotationMatrix2D(hips.tolist(), degrees, 1)
+        pictures.append(Picture(cv2.warpAffine(images[0], turn, images[0].shape[1::-1]), view.camera.lens))
+    detector = BlazePose(*blazepose_files(cache, online=False), threads=1)
+    window = pictures[0].rays(np.array([hips, hips - (0, 0.85 * np.ptp(limbs[:, 1]))]))
+    first = look_closely(pictures[0], window, detector)
+
+    def miss_px(found):
+        pixels = pictures[2].pixels(found[2].rays[5:17]) if 2 in found else np.inf
+        return np.median(np.linalg.norm(pixels - cv2.transform(limbs[None], turn)[0], axis=-1))
+
+    assert miss_px(trail(pictures, first, detector, may_turn=True)) < 20
+    assert miss_px(trail(pictures, first, detector, may_turn=False)) > 50
+
+
+def test_two_who_hug_stay_two(tmp_path, cache):
+    lens = Lens("pinhole", (1920, 1080), (1600, 1600), (959.5, 539.5))
+    camera = Camera("hug", lens, np.eye(4), video=shared("data/real/videos/two_hug.avi"))
+    images = [image[..., ::-1] for image in open_footage(camera).frames(range(30, 72))]
+    save(tmp_path, camera, images, states_up=False)
+    found = detect(tmp_path, cache).detections
+    _, first, counts = np.unique(found.time, return_index=True, return_counts=True)
+    assert counts.max() == 2 and (counts == 2).mean() > 0.85 and (counts[-6:] == 2).all()
+    hips_x = found.keypoints[:, 11:13, 0].mean(1)
+    assert abs(np.diff(hips_x))[first[counts == 2]].min() > 80
