@@ -2,7 +2,7 @@
 
 A few times a second the last four seconds are associated and fitted, as offline. Frames whose lookahead is
 used up are then given out and never change. Nothing older than that window is kept but each person's build
-and a bounded list of sightings of the floor.
+and a bounded list of estimates of the floor.
 """
 
 import math
@@ -20,7 +20,7 @@ from ..progress import Progress
 from ..take import Track
 from .associate import associate
 from .association.graphs import groups
-from .association.identity import MAX_ABSENCE_S, MAX_OVERLAP_S, Sighting, returns, sighting
+from .association.identity import MAX_ABSENCE_S, MAX_OVERLAP_S, TrackEnd, returns, track_end
 from .fit import MAX_GAP_FRAMES, Build, Motion, Window, average, solve_windows, tracked_frames
 from .footing import Footing, floor_from
 from .inference import Network, load_network
@@ -56,7 +56,7 @@ class _Person:
     # better sizes still place the body: the skeleton is posed to reach their keypoints.
     rest_points: Floats | None = None
     given: tuple[int, Posed] | None = None  # the last frame given out
-    last_seen: Sighting | None = None
+    last_seen: TrackEnd | None = None
 
     def stretch(self, now: int) -> int:
         """Windows of one stretch hold much the same rays, so only the latest of them counts as evidence."""
@@ -140,7 +140,7 @@ class _Stream:
             person.windows.append(answer)
             frames = tracked_frames(own.frame)
             motion = average(person.windows, frames, person.build(self.floor.height))
-            person.last_seen = sighting(motion, last=True)
+            person.last_seen = track_end(motion, last=True)
             if ((frames >= due) & (frames < due + self.hop)).any():
                 tracks.append(self._give(number, motion, own, due))
         return tracks
@@ -225,7 +225,7 @@ class _Stream:
             plan = [self._window(_Person(start), own, start) for own in newcomers]
             answers = list(solve_windows(self.passes.network, plan))
             firsts = [
-                sighting(a[tracked_frames(own.frame) - start], last=False)
+                track_end(a[tracked_frames(own.frame) - start], last=False)
                 for a, own in zip(answers, newcomers, strict=True)
             ]
             lost, ends, builds = zip(*known, strict=True)

@@ -26,7 +26,7 @@ HELD_OUT_EVERY = 40  # one clip in so many is kept for validation
 POSES, ROOT_AXES, PELVIS_PATH, ANKLE_PATHS = slice(0, 72), slice(72, 78), slice(78, 81), slice(81, 87)
 
 
-class Clip(NamedTuple):
+class Recording(NamedTuple):
     rest_joints: Floats  # [24, 3]
     pose_rotvecs: Floats  # [T, 24, 3]
     pelvis: Floats  # [T, 3] over a floor at zero
@@ -54,7 +54,7 @@ def load_libraries(paths: Sequence[Path], device: torch.device) -> tuple[Library
     return _library(clips, device), _library(held_out or clips, device)
 
 
-def _library(clips: Sequence[Clip], device: torch.device) -> Library:
+def _library(clips: Sequence[Recording], device: torch.device) -> Library:
     columns, lengths = [_columns(clip) for clip in clips], torch.tensor([len(clip.pelvis) for clip in clips])
     rare = [
         np.mean((c[:, PELVIS_PATH][:, 2] < LOW_PELVIS_M) | (c[:, ROOT_AXES][:, -1] < BENT_COSINE))
@@ -71,7 +71,7 @@ def _library(clips: Sequence[Clip], device: torch.device) -> Library:
     return Library(*(tensor.to(device) for tensor in tensors))
 
 
-def _columns(clip: Clip) -> Floats:
+def _columns(clip: Recording) -> Floats:
     rest = np.concatenate([clip.rest_joints, DEFAULT_REST[JOINTS:]]).astype(np.float32)
     turns = turns_from_poses(clip.pose_rotvecs)
     ankles = posed_points(rest, turns, clip.pelvis)[:, ANKLES]
@@ -85,14 +85,14 @@ def _columns(clip: Clip) -> Floats:
     return np.concatenate([part.reshape(len(turns), -1) for part in (*parts, *places)], 1)
 
 
-def read_clips(path: Path) -> Iterator[Clip]:
+def read_clips(path: Path) -> Iterator[Recording]:
     pack_keys = {"motion", "step", "length", "rest_joints", "flat_floor"}
     if path.suffix == ".npz" and (pack := read_npz(path, pack_keys.__contains__)).keys() == pack_keys:
         # A motion pack stores second differences of quantised values, a row for each of 75 channels.
         values = pack["motion"].cumsum(1, dtype=np.int16).cumsum(1, dtype=np.int16).T * pack["step"]
         blocks = np.split(values, pack["length"].cumsum()[:-1])
         for block, rest, flat in zip(blocks, pack["rest_joints"], pack["flat_floor"], strict=True):
-            yield Clip(rest, block[:, :72].reshape(-1, JOINTS, 3), block[:, 72:], bool(flat))
+            yield Recording(rest, block[:, :72].reshape(-1, JOINTS, 3), block[:, 72:], bool(flat))
         return
     from ..formats.motions import read_motion
 
@@ -100,6 +100,6 @@ def read_clips(path: Path) -> Iterator[Clip]:
     for track in take.tracks:
         for span in track.spans():
             even = track.at(np.arange(track.time[span.start], track.time[span.stop - 1], 1 / RATE_HZ))
-            yield Clip(
+            yield Recording(
                 track.rest_points[:JOINTS], even.pose_rotvecs, even.pelvis - (0, 0, take.floor_height), True
             )

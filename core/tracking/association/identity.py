@@ -89,7 +89,7 @@ def _misses(rays: Rays, frame: Ints, motion: Motion) -> tuple[Ints, Floats]:
     return rows[near], measure(mean_miss, rows[near], at[near])
 
 
-class Sighting(NamedTuple):
+class TrackEnd(NamedTuple):
     """One end of a track, or the ends of N tracks."""
 
     time: AnyArray
@@ -99,13 +99,13 @@ class Sighting(NamedTuple):
     pace_m_s: AnyArray  # how restless the person was in the seconds around it
 
 
-def sighting(motion: Motion, last: bool) -> Sighting:
+def track_end(motion: Motion, last: bool) -> TrackEnd:
     rows = np.arange(len(motion.frames))[:: -1 if last else 1][: 3 * RATE_HZ]
     time, path = motion.frames[rows] / RATE_HZ, motion.pelvis[rows, :2]
     inner = min(RATE_HZ // 3, len(rows) - 1)
     velocity = (path[inner] - path[0]) / (time[inner] - time[0] + 1e-9)
     pace = (norm(path - path[0]).max() + 0.25) / (np.ptp(time) + 0.5)
-    return Sighting(time[0], path[0], velocity, motion.pelvis_error_m[rows[: inner + 1]].mean(), pace)
+    return TrackEnd(time[0], path[0], velocity, motion.pelvis_error_m[rows[: inner + 1]].mean(), pace)
 
 
 def reidentify(motions: Sequence[Motion], label: Ints) -> Ints:
@@ -113,7 +113,7 @@ def reidentify(motions: Sequence[Motion], label: Ints) -> Ints:
 
     Brief absences are settled first, so that long ones are judged on builds from longer tracks.
     """
-    firsts, lasts = ([sighting(motion, last) for motion in motions] for last in (False, True))
+    firsts, lasts = ([track_end(motion, last) for motion in motions] for last in (False, True))
     for longest_s in (BRIEF_ABSENCE_S, MAX_ABSENCE_S):
         members = [own.tolist() for _, own in groups(label)]
         starts = [min((firsts[m] for m in own), key=lambda s: s.time) for own in members]
@@ -124,27 +124,27 @@ def reidentify(motions: Sequence[Motion], label: Ints) -> Ints:
 
 
 def returns(
-    ends: Sequence[Sighting],
+    ends: Sequence[TrackEnd],
     end_builds: Sequence[Build],
-    starts: Sequence[Sighting],
+    starts: Sequence[TrackEnd],
     start_builds: Sequence[Build],
     longest_s: float,
 ) -> tuple[Ints, Ints]:
     """Which of the tracks that end go on as which of those that start, by place and by build."""
-    end, start = (Sighting(*map(np.array, zip(*sightings, strict=True))) for sightings in (ends, starts))
+    end, start = (TrackEnd(*map(np.array, zip(*tips, strict=True))) for tips in (ends, starts))
     order = np.argsort(start.time)
     i, j = pairs_within(end.time - MAX_OVERLAP_S, end.time + longest_s, start.time[order])
     j = order[j]
     distinct = np.array([end_builds[a] is not start_builds[b] for a, b in zip(i, j, strict=True)], bool)
     i, j = i[distinct], j[distinct]
-    gain = _place_evidence(Sighting(*(x[i] for x in end)), Sighting(*(x[j] for x in start)))
+    gain = _place_evidence(TrackEnd(*(x[i] for x in end)), TrackEnd(*(x[j] for x in start)))
     (value_i, precision_i), (value_j, precision_j) = _telling(end_builds), _telling(start_builds)
     gain += _build_evidence(value_i[i], precision_i[i], value_j[j], precision_j[j])
     chosen = best_matching(i, j, gain)
     return i[chosen], j[chosen]
 
 
-def _place_evidence(end: Sighting, start: Sighting) -> Floats:
+def _place_evidence(end: TrackEnd, start: TrackEnd) -> Floats:
     """The log odds of one person against two. The walk in between has heavy tails."""
     gap_s = (start.time - end.time).clip(min=0)
     coast_s = MOMENTUM_S * -np.expm1(-gap_s / (2 * MOMENTUM_S))
