@@ -92,4 +92,4 @@ class Capture:
     point_cloud: Floats | None = None  # [M, 3] of the scene
     notes: tuple[str, ...] = ()  # what was assumed or corrected while reading, as sentences for the user
     height_m: float | None = None  # the people's usual height, if the user stated it
-    detector: str | None = None  # ours, if it found any of the keypoints
+    detector: str | None = None  # its name, if one was run on the footage

@@ -13,12 +13,14 @@ from ..calibration.sync import describe_offsets, offsets_from_lights
 from ..calibration.worlds import moved, retimed
 from ..capture import Capture, View
 from ..errors import InputError
+from ..footage import Footage
 from ..progress import Progress, part, silent
 from .alignment import aligned_with_footage
 from .calibrations import read_calibration
 from .clocks import DEFAULT_FRAME_RATE
 from .folders import find_calibration, find_trajectory, list_folder, stated_frame_rate, with_files
 from .footage import open_footage
+from .keypoints.callables import detect_with
 from .native import FILE_NAME, FORMAT
 from .options import CaptureOptions
 from .rig import Rig
@@ -91,12 +93,8 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
     views, remarks = aligned_with_footage(views, rig)
     notes += remarks
     if unseen:
-        from ..detection.videos import detect_people
-
         footages = [posed_footage(view.camera) for view in views if view.camera.name in unseen]
-        found, remarks = detect_people(
-            footages, rig.up, options.detector, options.cache, options.online, part(progress, 0.02, 1)
-        )
+        found, remarks = _detect(footages, rig, options, part(progress, 0.02, 1))
         views = [found.get(view.camera.name, view) for view in views]
         notes += remarks
     capture = Capture(rig.name, tuple(views), rig.floor_height, rig.point_cloud, (*rig.notes, *notes))
@@ -119,13 +117,24 @@ def load_capture(rig: Rig, options: CaptureOptions = DEFAULTS, progress: Progres
         sync=options.sync,
         may_correct=options.settle,
     )
-    capture = replace(calibrate(capture, stated, finding), detector=options.detector if unseen else None)
+    detector = getattr(options.detector, "__name__", Path(str(options.detector)).name) if unseen else None
+    capture = replace(calibrate(capture, stated, finding), detector=detector)
     if options.people:
         from ..calibration.choosing import keep_people
 
         height_m = options.height_m if options.settle else None
         return keep_people(capture, options.people, height_m, part(finding, 1, 1))
     return capture
+
+
+def _detect(
+    footages: list[Footage], rig: Rig, options: CaptureOptions, progress: Progress
+) -> tuple[dict[str, View], list[str]]:
+    if callable(options.detector):
+        return detect_with(options.detector, footages, progress), []
+    from ..detection.videos import detect_people
+
+    return detect_people(footages, rig.up, options.detector, options.cache, options.online, progress)
 
 
 def _synced_by_lights(rig: Rig, progress: Progress) -> Rig:

@@ -1,9 +1,12 @@
 """What the user can choose about reading a capture. Light to import: Blender's panels read it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+# From an RGB frame [H, W, 3] to its people [N, 17 or 21, 3]: x, y and score.
+FrameDetector = Callable[[Any], Any]
 DETECTORS = {
     "blazepose": "BlazePose, built in",
     "rtmpose": "RTMPose: stronger and slower; downloaded on first use",
@@ -22,7 +25,7 @@ class CaptureOptions:
     trajectory: Path | None = None  # T_world_rig, for the cameras of a calibration
     detect: bool = True  # run the detector on footage that has no keypoints
     redetect: bool = False  # ignore keypoint files
-    detector: str = "blazepose"  # a key of DETECTORS, or a folder with RTMPose's ONNX files
+    detector: str | FrameDetector = "blazepose"  # a key of DETECTORS, a folder of RTMPose's, or a function
     online: bool = True  # whether weights may be downloaded
     cache: Path | None = None  # for weights and detections; by default the user's cache folder
     frame_rate: float | None = None  # of numbered files that come with no video

@@ -36,6 +36,8 @@ def repeated(take, times):
     shifts = (take.time_range[1] + 1 / 30) * np.arange(times)[:, None]
 
     def again(rows):
+        if isinstance(rows, Detections):
+            return Detections((rows.time + shifts).ravel(), np.tile(rows.keypoints, (times, 1, 1)))
         return replace(rows[np.tile(np.arange(len(rows)), times)], time=(rows.time + shifts).ravel())
 
     views = tuple(View(view.camera, again(view.detections)) for view in take.views)

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -161,6 +162,24 @@ def test_3d_keypoints_are_named_and_2d_ones_need_no_scores(tmp_path):
         read_capture(tmp_path, AS_WRITTEN)
     put(tmp_path / "a.json", json.dumps([{"keypoints": PERSON[:, :2].tolist()}]))
     assert read_capture(tmp_path, AS_WRITTEN).views[0].detections.keypoints[0, 16].tolist() == [26, 36, 1]
+
+
+def test_a_function_can_be_the_detector(tmp_path):
+    calibrate(tmp_path / "Calib.toml", ["a"])
+    half_turned_video(tmp_path / "a.mp4")
+    shapes = []
+
+    def every_other(frame):
+        shapes.append(frame.shape)
+        return [PERSON] * (len(shapes) % 2)
+
+    capture = read_capture(tmp_path, replace(AS_WRITTEN, detect=True, detector=every_other))
+    (view,) = capture.views
+    assert set(shapes) == {(*view.camera.lens.size[::-1], 3)} and capture.detector == "every_other"
+    assert np.array_equal(view.detections.time, open_footage(view.camera).times[::2])
+    assert np.allclose(view.detections.keypoints[:, :17], PERSON)
+    with pytest.raises(InputError, match=r"shape \[17, 3\] for frame 0 of a"):
+        read_capture(tmp_path, replace(AS_WRITTEN, detect=True, detector=lambda frame: PERSON))
 
 
 def test_detections_take_cocos_17_points_and_name_any_other_shape():
