@@ -14,6 +14,8 @@ from ..core.body.skeleton import ANKLES, LEGS, PELVIS
 from ..core.errors import InputError
 from ..core.quality.figure import Figure
 from ..core.quality.floor import estimate_floor
+from ..core.retarget.adjustments import Adjustments
+from ..core.retarget.arms import adjusted, fit_arms
 from ..core.retarget.own_ground import own_ground
 from ..core.retarget.slots import ROOT
 from ..core.retarget.transfer import copy_pose, keep_contacts, root_path
@@ -24,8 +26,8 @@ from .animation.layers import show_frames
 from .animation.poses import OBJECT, rotation_path
 from .animation.posing import Goal, corrections, lineage, rotation_values
 from .characters import rigify
-from .characters.character import Character, character_of
-from .characters.character_keys import joint_goals, spare_goals
+from .characters.character import IK_CONTROL, Character, character_of
+from .characters.character_keys import ik_controls, joint_goals, spare_goals
 from .characters.new_motion import key_switches, start_motion
 from .characters.top_node import lost_root, restore_root
 from .cleanup.flag_list import flags_in
@@ -35,22 +37,34 @@ from .takes.lookup import FLOOR, PERSON, bodies_of, members, placement_of
 from .takes.placement import Placement
 
 
-def retarget(take: Collection, person: int, armature: Object, travel: str = "ROOT") -> list[str]:
+def retarget(
+    take: Collection,
+    person: int,
+    armature: Object,
+    travel: str = "ROOT",
+    adjustments: Adjustments | None = None,
+) -> list[str]:
     """Give the armature a new action that plays one of the take's people as they are now animated. Its old
     action is kept in the file. `travel` is a key of mappings.TRAVEL_ITEMS. Returns notes for the user."""
     if (source := members(take, PERSON).get(person)) is None:
         raise InputError(take.name, f"has no motion of person {person}", "Choose another person")
-    return retarget_person(take, source, armature, travel)
+    return retarget_person(take, source, armature, travel, adjustments)
 
 
-def retarget_person(take: Collection, source: Object, armature: Object, travel: str = "ROOT") -> list[str]:
+def retarget_person(
+    take: Collection,
+    source: Object,
+    armature: Object,
+    travel: str = "ROOT",
+    adjustments: Adjustments | None = None,
+) -> list[str]:
     """As `retarget`, from the armature of a person or of the user's copy of one."""
     placement, floor = placement_of(take), floor_height(take)
     if (track := read_track(source, placement)) is None:
         raise InputError(source.name, "has no motion", "Choose another person")
     floor = estimate_floor([track]) if floor is None else floor
     name = f"{take.name} {source.name} on {armature.name}"
-    notes = retarget_track(track, floor, placement, armature, travel, name=name)
+    notes = retarget_track(track, floor, placement, armature, travel, name=name, adjustments=adjustments)
     for body in bodies_of(take, source):
         if body.visible_get():
             body.hide_set(True)  # the character now stands in the same place
@@ -66,6 +80,7 @@ def retarget_track(
     travel: str = "ROOT",
     fix_contacts: bool = True,
     name: str = "",
+    adjustments: Adjustments | None = None,
 ) -> list[str]:
     """As `retarget`, for motion over a floor at that height that need not be in the scene."""
     require_editable(armature)
@@ -79,8 +94,11 @@ def retarget_track(
     )
     source, rest_points = Figure.of_track(track), humanoid.rest_points * size
     figure = copy_pose(source, track.rest_points, rest_points, character.soles(size), humanoid.owners, floor)
+    adjustments = adjustments or Adjustments()
+    figure = adjusted(figure, adjustments, humanoid.owners)
     if fix_contacts:
-        figure = keep_contacts(figure, source, floor)
+        flesh = character.flesh(size) if adjustments.keep_out else None
+        figure = fit_arms(keep_contacts(figure, source, floor), source, floor, flesh)
     path = root_path(figure, floor)
     if travel == "IN_PLACE":
         stand = placement.to_world(np.array(armature.matrix_world.translation))
@@ -141,6 +159,13 @@ def _write(
             )
             at_rest[own] = at_rest[parent] @ offset @ np.array(bone.matrix_basis)
 
+    if not character.shown_by and (handles := ik_controls(character)):
+        # Spare spine bones put the limbs a little off the figure's joints, and these bones mark the limbs.
+        heads = {fix.bone.name: fix.head for fix in corrections(armature, goals, at_rest, parents)}
+        for handle, joint, _ in handles:
+            shift = heads[character.joint_bones[joint]] - placement.to_scene(figure.joints[:, joint])
+            goals[handle] = replace(goals[handle], head=heads[handle] + shift)
+
     curves, frames, ends = curves_in(holder), snapped(placement.frame(figure.time)), span_ends(figure)
     modes = np.where(ends, CONSTANT, LINEAR)  # hold across a gap rather than glide
     for fix in corrections(armature, goals, at_rest, parents):
@@ -169,13 +194,18 @@ def _constraints_in_the_way(armature: Any, bones: list[Any]) -> dict[str, float]
         each.path_from_id("influence"): bone.name
         for bone in bones
         for each in bone.constraints
-        if each.enabled and not _is_an_offset(armature, each)
+        if each.enabled and not (_is_an_offset(armature, each) or _is_ours(armature, each))
     }
     drivers = armature.animation_data.drivers if armature.animation_data else ()
     if driven := sorted({paths[curve.data_path] for curve in drivers if curve.data_path in paths}):
         cause = f"has constraints with drivers on {', '.join(driven)}, so keys there would have no effect"
         raise InputError(armature.name, cause, "Map the rig's FK controls in their place, under Bone Mapping")
     return dict.fromkeys(paths, 0.0)
+
+
+def _is_ours(armature: Any, constraint: Any) -> bool:
+    """Whether it follows one of our own IK controls, which are keyed too."""
+    return IK_CONTROL in armature.data.bones.get(getattr(constraint, "subtarget", ""), ())
 
 
 def _is_an_offset(armature: Any, constraint: Any) -> bool:

@@ -55,6 +55,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="of a .blend file, export this one; may be repeated (default: all that are animated)",
     )
+    add("--ik-controls", action="store_true", help="in a .blend, give the character hand and foot controls")
     add("--clips", action="store_true", help="of a .blend file, export the armature's kept clips")
 
 
@@ -93,6 +94,8 @@ def _check(args: argparse.Namespace, kind: str, from_blend: bool) -> None:
         )
     if args.reduce and kind != "BLEND":
         raise InputError(args.output, "gets a key a frame", "Write a .blend file, or leave out --reduce")
+    if args.ik_controls and not (kind == "BLEND" and args.character):
+        raise InputError("--ik-controls", "is for a character in a .blend file", "Leave it out")
     if args.no_mesh and kind == "BLEND":
         raise InputError(args.output, "is a whole scene", "Leave out --no-mesh")
     if is_several and not args.character:
@@ -188,12 +191,15 @@ def _from_blend(args: argparse.Namespace, notes: list[str]) -> tuple[list[Any], 
 
 def _import(args: argparse.Namespace) -> Any:
     from ..addon.character_files import import_character
+    from ..addon.characters.ik_controls import add_ik_controls
     from ..addon.characters.mappings import store_mapping
     from ..core.formats.mappings import read_mapping
 
     armature = import_character(args.character)
     if args.mapping:
         store_mapping(armature, read_mapping(args.mapping))
+    if args.ik_controls:
+        add_ik_controls(armature)
     return armature
 
 
@@ -203,7 +209,9 @@ def _retarget(take: Any, person: int, armature: Any, args: argparse.Namespace, n
     # A loop takes its own travel out, once its feet are planted.
     travel = "hips" if args.loop and args.travel == "in-place" else args.travel
     try:
-        notes += retarget(take, person, armature, travel.upper().replace("-", "_"))
+        notes += retarget(
+            take, person, armature, travel.upper().replace("-", "_"), clip_options.adjustments(args)
+        )
     except InputError as error:
         raise InputError(args.character, f"{error.source!r} {error.cause}", error.remedy) from error
 

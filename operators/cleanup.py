@@ -73,7 +73,7 @@ class LAMP_MOCAP_OT_clean_up_flag(CleanOperator):
             flags and 0 <= flags.index < len(flags.entries), "Choose a flag in the list"
         ) and cls.requires(
             flags.entries[flags.index].kind in FIXABLE,
-            "People may have been mixed up here: use Repair Tracks",
+            "Clean Up leaves this: use Repair Tracks for people who were mixed up, and Retarget for arms",
         )
 
     def run(self, context: Context) -> None:

@@ -8,6 +8,7 @@ from bpy_extras.io_utils import ExportHelper, ImportHelper
 
 from ..addon.characters.mappings import (
     TRAVEL_ITEMS,
+    adjustments_of,
     chosen_character,
     chosen_person,
     retarget_settings,
@@ -91,17 +92,45 @@ def _retarget(context: Any, take: Collection, person: int | None, travel: str) -
 
     armature, settings = chosen_character(context), retarget_settings(context.scene)
     assert armature
+    adjustments = adjustments_of(context.scene)
     leave_edit_modes()
     if person is None and (source := chosen_person(context)):
-        notes = retarget_person(take_holding(context, source) or take, source, armature, travel)
+        notes = retarget_person(take_holding(context, source) or take, source, armature, travel, adjustments)
     else:
-        notes = retarget(take, person or 0, armature, travel)
+        notes = retarget(take, person or 0, armature, travel, adjustments)
     settings.character = armature
     if armature.name in context.view_layer.objects:
         context.view_layer.objects.active = armature
         armature.select_set(True)
     check_again(armature)
     return notes
+
+
+class LAMP_MOCAP_OT_pose_offset(Operator):
+    """Add a turn that Retarget gives one bone in every frame, or remove it"""
+
+    bl_idname = "lamp_mocap.pose_offset"
+    bl_label = "Pose Offset"
+    __annotations__ = {"remove": IntProperty(default=-1, options={"HIDDEN", "SKIP_SAVE"})}
+
+    def run(self: Any, context: Context) -> None:
+        offsets = retarget_settings(context.scene).offsets
+        if self.remove < 0:
+            offsets.add()
+        else:
+            offsets.remove(self.remove)
+
+
+class LAMP_MOCAP_OT_add_ik_controls(CharacterOperator):
+    """Give the character a control for each hand and foot, keyed so that it plays as it does now"""
+
+    bl_idname = "lamp_mocap.add_ik_controls"
+    bl_label = "Add IK Controls"
+
+    def run(self, context: Context) -> None:
+        from ..addon.characters.ik_controls import add_ik_controls
+
+        add_ik_controls(self.character(context))
 
 
 class LAMP_MOCAP_OT_guess_mapping(CharacterOperator):
@@ -153,6 +182,8 @@ class LAMP_MOCAP_OT_load_mapping(CharacterOperator, ImportHelper):
 CLASSES = (
     LAMP_MOCAP_OT_import_character,
     LAMP_MOCAP_OT_retarget,
+    LAMP_MOCAP_OT_pose_offset,
+    LAMP_MOCAP_OT_add_ik_controls,
     LAMP_MOCAP_OT_guess_mapping,
     LAMP_MOCAP_OT_save_mapping,
     LAMP_MOCAP_OT_load_mapping,

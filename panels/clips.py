@@ -8,7 +8,7 @@ from .base import Panel
 
 class LAMP_MOCAP_PT_clip(Panel):
     bl_label = "Clip"
-    bl_order = 2  # and after Character, which is registered first
+    bl_order = 3
 
     @classmethod
     def poll(cls, context: Any) -> bool:

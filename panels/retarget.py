@@ -33,6 +33,26 @@ class LAMP_MOCAP_PT_retarget(Panel):
         layout.operator("lamp_mocap.retarget", icon="ARMATURE_DATA")
 
 
+class LAMP_MOCAP_PT_adjust(Panel):
+    bl_label = "Adjust"
+    bl_parent_id = "LAMP_MOCAP_PT_retarget"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        layout, settings = self.form(), retarget_settings(context.scene)
+        layout.prop(settings, "keep_out")
+        layout.prop(settings, "arm_spacing")
+        for place, offset in enumerate(settings.offsets):
+            column = layout.column(align=True)
+            column.use_property_split = False
+            row = column.row(align=True)
+            row.prop(offset, "joint", text="")
+            setattr(row.operator("lamp_mocap.pose_offset", text="", icon="X"), "remove", place)
+            column.row(align=True).prop(offset, "angles", text="")
+        layout.operator("lamp_mocap.pose_offset", icon="ADD")
+        layout.operator("lamp_mocap.add_ik_controls", icon="CON_KINEMATIC")
+
+
 class LAMP_MOCAP_PT_bone_mapping(Panel):
     bl_label = "Bone Mapping"
     bl_parent_id = "LAMP_MOCAP_PT_retarget"
@@ -65,7 +85,7 @@ class LAMP_MOCAP_PT_bone_mapping(Panel):
 
 class LAMP_MOCAP_PT_export(Panel):
     bl_label = "Export"
-    bl_order = 3
+    bl_order = 4
 
     def draw(self, context: Any) -> None:
         layout = self.form()
@@ -80,4 +100,4 @@ class LAMP_MOCAP_PT_export(Panel):
             setattr(grid.operator("lamp_mocap.export", text=label), "format", key)
 
 
-CLASSES = (LAMP_MOCAP_PT_retarget, LAMP_MOCAP_PT_bone_mapping, LAMP_MOCAP_PT_export)
+CLASSES = (LAMP_MOCAP_PT_retarget, LAMP_MOCAP_PT_adjust, LAMP_MOCAP_PT_bone_mapping, LAMP_MOCAP_PT_export)

@@ -8,6 +8,7 @@ start, middle and end, and each bone is compared with where Blender's own import
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -106,8 +107,8 @@ def in_blender(path):
 
 
 def plain(name):
-    """Godot changes a bone's case and punctuation."""
-    return "".join(filter(str.isalnum, name.lower()))
+    """Godot changes a bone's case, punctuation and zeros."""
+    return re.sub("[^a-z1-9]", "", name.lower())
 
 
 def worst_m(folder, shown):
@@ -123,6 +124,9 @@ def worst_m(folder, shown):
 
 def import_in_godot(folder):
     """Only its editor imports, and without a screen that may never quit."""
+    # By default it resamples at 15 frames a second and drops keys, which moves a running foot by 4 cm.
+    settings = f"animation/fps={FPS}\nanimation/optimizer/enabled=false"
+    (folder / "clip.glb.import").write_text(f'[remap]\nimporter="scene"\n[params]\n{settings}\n')
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(["godot3-server", "--editor"], cwd=folder, **quiet) as editor:
         deadline = time.monotonic() + 120

@@ -8,13 +8,14 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...core.arrays import Floats, norm
+from ...core.arrays import Floats, Ints, norm
 from ...core.body.kinematics import poses_from_turns
-from ...core.body.skeleton import JOINT_NAMES, LEGS
+from ...core.body.skeleton import HEAD, JOINT_NAMES, LEGS, PARENTS
 from ...core.errors import InputError
-from ...core.geometry.rotations import transform
+from ...core.geometry.rotations import rotate, transform
 from ...core.quality.figure import Figure, Soles
 from ...core.retarget.bones import Bones
+from ...core.retarget.flesh import Flesh
 from ...core.retarget.footprint import footprint
 from ...core.retarget.humanoid import Humanoid, humanoid_of, leg_length
 from ...core.retarget.mapping import find_mapping
@@ -26,6 +27,11 @@ from ..takes.armatures import read_contacts, tracked_frames
 from ..takes.placement import Placement
 from . import rigify
 from .mappings import stored_mapping
+
+# The custom property of a bone that ik_controls.py added: the joint that it controls, or -1.
+IK_CONTROL = "lamp_mocap_ik"
+# The body's size is judged from about this many vertices of each mesh.
+SKIN_POINTS = 4000
 
 
 @dataclass(frozen=True)
@@ -44,8 +50,9 @@ class Character:
 
     @property
     def parents(self) -> dict[str, str]:
-        names = self.bones.names
-        return {name: names[up] for name, up in zip(names, self.bones.parents, strict=True) if up >= 0}
+        """Those of a Rigify rig's bones. Any other rig's are its own."""
+        names, parents = self.bones.names, self.bones.parents if self.shown_by else ()
+        return {name: names[up] for name, up in zip(names, parents, strict=False) if up >= 0}
 
     def rest(self, name: str) -> Floats:
         return np.array(self.armature.data.bones[name].matrix_local)
@@ -66,6 +73,11 @@ class Character:
     def soles(self, metres_per_unit: float) -> Soles:
         own = self._soles
         return Soles(own.from_ankle * metres_per_unit, own.from_ball * metres_per_unit, own.toe_share)
+
+    def flesh(self, metres_per_unit: float) -> Flesh | None:
+        """None if no mesh shows it."""
+        points, owners = _skin_points(self)
+        return Flesh.of_skin(points * metres_per_unit, owners, self.humanoid.rest_points * metres_per_unit)
 
     def matrices(self, names: Sequence[str], frames: Floats) -> Floats:
         """[T, B, 4, 4] world matrices of bones."""
@@ -156,6 +168,45 @@ def _bones(armature: Any, parents: dict[str, str]) -> Bones:
     return Bones(tuple(names), tuple(index.get(above[name], -1) for name in names), heads, tails)
 
 
+def _vertices(armature: Any, obj: Any) -> Floats:
+    """[V, 3] a mesh at rest in the armature."""
+    own = np.empty((len(obj.data.vertices), 3), np.float32)
+    obj.data.vertices.foreach_get("co", own.ravel())
+    return transform(np.linalg.inv(armature.matrix_world) @ obj.matrix_world, own)
+
+
+def _skin_points(character: Character) -> tuple[Floats, Ints]:
+    """Vertices [V, 3] in the body frame, each from the joint [V] that moves it most. Those of further bones,
+    such as a skirt's or a ponytail's, count only if those lie between two joints, or right on the head."""
+    armature, humanoid, tree = character.armature, character.humanoid, character.bones
+    joint_of = {name: joint for joint, name in reversed(character.joint_bones.items())}
+    for joint, bone in enumerate(humanoid.bones[1:], 1):
+        links = tree.between(humanoid.bones[PARENTS[joint]], bone)
+        joint_of |= {tree.names[link]: humanoid.owners[PARENTS[joint]] for link in links}
+    joint_of |= {tree.names[child]: humanoid.owners[HEAD] for child in tree.children[humanoid.bones[HEAD]]}
+    for bone in armature.data.bones if character.shown_by else ():  # Rigify deforms with bones of its own
+        if bone.name.startswith("DEF-"):
+            middle = np.add(bone.head_local, bone.tail_local) / 2
+            joint_of[bone.name] = _nearest_bone(humanoid.joints, middle)
+    points, owners = [np.zeros((0, 3))], []
+    for obj in skinned_meshes(armature):
+        joints, rows = [joint_of.get(group.name, -1) for group in obj.vertex_groups], []
+        for vertex in list(obj.data.vertices)[:: len(obj.data.vertices) // SKIN_POINTS + 1]:
+            held = max(vertex.groups, key=lambda held: held.weight, default=None)
+            if held and held.group < len(joints) and joints[held.group] >= 0:
+                rows.append(vertex.index)
+                owners.append(joints[held.group])
+        points.append(_vertices(armature, obj)[rows])
+    own = np.array(owners, int)
+    return rotate(humanoid.turns[own].swapaxes(1, 2), np.concatenate(points) - humanoid.joints[own]), own
+
+
+def _nearest_bone(joints: Floats, point: Floats) -> int:
+    """The joint at the start of the nearest bone, or the head for a point past it."""
+    middles = np.vstack([(joints[1:] + joints[list(PARENTS[1:])]) / 2, joints[HEAD]])
+    return (*PARENTS[1:], HEAD)[norm(middles - point).argmin()]
+
+
 def _foot_vertices(character: Character, ankle: int, ball: int) -> tuple[Floats, Floats]:
     """[V, 3] at rest in the armature, and [V] how much each follows the toes rather than the foot."""
     armature, humanoid = character.armature, character.humanoid
@@ -167,10 +218,7 @@ def _foot_vertices(character: Character, ankle: int, ball: int) -> tuple[Floats,
     toes = group_names(ball) if JOINT_NAMES[ball] in character.mapping else set()
     foot, rows = group_names(ankle) | toes, []
     for obj in skinned_meshes(armature):
-        own = np.empty((len(obj.data.vertices), 3), np.float32)
-        obj.data.vertices.foreach_get("co", own.ravel())
-        points = transform(np.linalg.inv(armature.matrix_world) @ obj.matrix_world, own)
-        names = [group.name for group in obj.vertex_groups]
+        points, names = _vertices(armature, obj), [group.name for group in obj.vertex_groups]
         for vertex in np.flatnonzero((points - humanoid.joints[ankle]) @ humanoid.turns[ankle, :, 1] < 0):
             groups = obj.data.vertices[vertex].groups
             weights = {names[held.group]: held.weight for held in groups if held.group < len(names)}

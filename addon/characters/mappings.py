@@ -1,11 +1,22 @@
 """The bone mapping that the user has edited, kept with the armature, and the Retarget panel's settings."""
 
+import math
 from typing import Any
 
 import bpy
-from bpy.props import CollectionProperty, EnumProperty, PointerProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    CollectionProperty,
+    EnumProperty,
+    FloatProperty,
+    FloatVectorProperty,
+    PointerProperty,
+    StringProperty,
+)
 from bpy.types import Object, Scene
 
+from ...core.body.skeleton import JOINT_NAMES
+from ...core.retarget.adjustments import MAX_SPACING_DEG, Adjustments
 from ...core.retarget.slots import SLOTS, Mapping, label
 from ..takes.lookup import PERSON, Properties, active_take, kept_for, members, person_of, properties
 
@@ -29,6 +40,17 @@ class BoneMapping(bpy.types.PropertyGroup):
     }
 
 
+class PoseOffset(bpy.types.PropertyGroup):
+    __annotations__ = {
+        "joint": EnumProperty(name="Bone", items=[(name, label(name).title(), "") for name in JOINT_NAMES]),
+        "angles": FloatVectorProperty(
+            name="Turn",
+            description="Added in every frame, about the T-pose's axes: X is left, Y up and Z ahead",
+            subtype="EULER",
+        ),
+    }
+
+
 class RetargetSettings(bpy.types.PropertyGroup):
     __annotations__ = {
         "character": PointerProperty(
@@ -45,11 +67,30 @@ class RetargetSettings(bpy.types.PropertyGroup):
         ),
         "borrowed": CollectionProperty(type=BoneMapping),  # see `kept_for`
         "travel": EnumProperty(name="Travel", items=TRAVEL_ITEMS),
+        "keep_out": BoolProperty(
+            name="Keep Arms Out",
+            description="Keep forearms and hands out of the trunk and the head",
+            default=True,
+        ),
+        "arm_spacing": FloatProperty(
+            name="Arm Spacing",
+            description="Swing hanging arms away from the sides, or towards them",
+            subtype="ANGLE",
+            min=-math.radians(MAX_SPACING_DEG),
+            max=math.radians(MAX_SPACING_DEG),
+        ),
+        "offsets": CollectionProperty(type=PoseOffset),
     }
 
 
 def retarget_settings(scene: Any) -> Properties:
     return scene.lamp_mocap_retarget
+
+
+def adjustments_of(scene: Any) -> Adjustments:
+    settings = retarget_settings(scene)
+    offsets: Any = {each.joint: tuple(map(math.degrees, each.angles)) for each in settings.offsets}
+    return Adjustments(math.degrees(settings.arm_spacing), offsets, settings.keep_out)
 
 
 def mapping_fields(armature: Any, to_change: bool = False) -> Properties:
@@ -97,7 +138,7 @@ def _people(context: Any) -> dict[int, Object]:
     return members(take, PERSON) if take else {}
 
 
-CLASSES = (BoneMapping, RetargetSettings)
+CLASSES = (BoneMapping, PoseOffset, RetargetSettings)
 
 
 def register() -> None:

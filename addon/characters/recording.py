@@ -28,7 +28,7 @@ from ..takes.lookup import FLOOR, members, properties, takes_in
 from ..takes.placement import Placement, frame_rate, units_per_metre
 from . import rigify
 from .attachments import Attachment, attached, is_shown, record_attachments, world_matrices
-from .character import Character, character_of, read_character_track, skinned_meshes
+from .character import IK_CONTROL, Character, character_of, read_character_track, skinned_meshes
 from .top_node import lost_root
 
 
@@ -117,10 +117,11 @@ def _sole_level(soles: Soles) -> float:
 
 
 def _kept_parents(armature: Any) -> dict[str, str | None]:
-    """Every bone, but of a Rigify rig only the root and those that deform, joined up as the metarig was.
-    Parents come first."""
+    """Every bone but our IK controls, and of a Rigify rig only the root and those that deform, joined
+    up as the metarig was. Parents come first."""
     bones, is_rigify = armature.data.bones, rigify.is_rigify(armature)
     kept = {bone.name for bone in bones if bone.use_deform or bone.name == "root" or not is_rigify}
+    kept -= {bone.name for bone in bones if IK_CONTROL in bone}
 
     def parent(bone: Any) -> str | None:
         above = (up.name.replace("ORG-", "DEF-") if is_rigify else up.name for up in bone.parent_recursive)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ...core.retarget.slots import ROOT, Mapping
+from ...core.retarget.slots import ROOT, SIDES, Mapping
 
 _LIMB_CONTROLS = {
     **{"hip": "thigh_fk", "knee": "shin_fk", "ankle": "foot_fk", "foot": "toe_fk", "collar": "shoulder"},
@@ -11,6 +11,12 @@ _LIMB_CONTROLS = {
 }
 # With these values every control simply follows the one above it.
 _PLAIN_FK = {"IK_FK": 1, "FK_limb_follow": 0, "neck_follow": 1, "head_follow": 1, "torso_parent": 1}
+# With these, IK controls follow the root, and poles aim the knees and elbows.
+_PLAIN_FK |= {"IK_parent": 1, "pole_parent": 1, "pole_vector": 1}
+_IK_CONTROLS = {
+    **{"foot_ik": "ankle", "toe_ik": "foot", "thigh_ik_target": "knee"},
+    **{"hand_ik": "wrist", "upper_arm_ik_target": "elbow"},
+}
 # Controls that bend the spine through constraints, on top of its FK chain.
 SPINE_BENDERS = ("hips", "chest")
 
@@ -44,8 +50,21 @@ def originals(armature: Any, mapping: Mapping) -> dict[str, str]:
 def constraint_parents(armature: Any, mapping: Mapping) -> dict[str, str]:
     """The bones that follow another through a constraint, in plain FK, and the one that each follows."""
     parents = {original: control for control, original in originals(armature, mapping).items()}
-    switch = armature.data.bones["torso"].parent
-    return parents | ({switch.name: "root"} if switch and not switch.parent and switch.name != "root" else {})
+    for control in ("torso", *ik_controls(armature)):
+        switch = armature.data.bones[control].parent
+        if control.startswith("toe_ik"):  # through the heel's machinery
+            parents[control] = control.replace("toe", "foot")
+        elif switch and not switch.parent and switch.name != "root":
+            parents[switch.name] = "root"
+    return parents
+
+
+def ik_controls(armature: Any) -> dict[str, str]:
+    """The slot that each IK control and each pole goes with."""
+    controls = {
+        f"{stem}.{side[0].upper()}": f"{side}_{part}" for stem, part in _IK_CONTROLS.items() for side in SIDES
+    }
+    return {name: slot for name, slot in controls.items() if name in armature.data.bones}
 
 
 def switches(armature: Any, names: tuple[str, ...] = tuple(_PLAIN_FK)) -> dict[str, float]:

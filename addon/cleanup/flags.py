@@ -26,6 +26,7 @@ MARKER_WORDS = {
     "floating": "Float",
     "root_jump": "Jump",
     "close_pass": "Pass",
+    "through_body": "Arm",
 }
 
 
@@ -38,8 +39,7 @@ def check(subject: Subject, known: Sequence[Track] = ()) -> list[Flag]:
     assert scene
     performance = read_performance(scene, subject, known)
     found, _ = inspect(performance.figures, performance.ground, thresholds_of(scene))
-    show_flags(scene, subject, performance, found)
-    return found
+    return show_flags(scene, subject, performance, found)
 
 
 def check_again(subject: Subject, known: Sequence[Track] = ()) -> None:
@@ -52,7 +52,9 @@ def check_again(subject: Subject, known: Sequence[Track] = ()) -> None:
         flags_in(subject).status = str(error)
 
 
-def show_flags(scene: Scene, subject: Subject, performance: Performance, found: list[Flag]) -> None:
+def show_flags(scene: Scene, subject: Subject, performance: Performance, found: list[Flag]) -> list[Flag]:
+    """Gives them, with those of arms that go through a character's body."""
+    found = [*found, *(flag for each in performance.performers for flag in each.arm_flags())]
     listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
     bones = {performer.figure.person: performer.bones for performer in performance.performers}
     figures = {figure.person: figure for figure in performance.figures}
@@ -80,3 +82,4 @@ def show_flags(scene: Scene, subject: Subject, performance: Performance, found: 
     slight = f", and {len(found) - len(listed)} slight" if len(listed) < len(found) else ""
     flags.index, flags.status = -1, f"Flags: {len(listed)}{slight}" if found else "No flags"
     write_markers(scene, subject, names)
+    return found

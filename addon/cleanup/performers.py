@@ -12,8 +12,10 @@ from ...core.body.skeleton import JOINT_NAMES, PELVIS
 from ...core.errors import InputError
 from ...core.geometry.rotations import rotate
 from ...core.quality.figure import Figure
+from ...core.quality.flags import Flag
 from ...core.quality.floor import lowest_level
 from ...core.quality.ground import Ground, Plane
+from ...core.retarget.flesh import arm_flags
 from ...core.retarget.humanoid import leg_length, rotations_of
 from ...core.take import GAP_STEPS, Track
 from ..animation.editing import Edit
@@ -53,6 +55,12 @@ class Performer:
         if self.character:
             return controls_in_use(self.character, frames)
         return [(name, joint, joint == PELVIS) for joint, name in enumerate(JOINT_NAMES)]
+
+    def arm_flags(self) -> list[Flag]:
+        if not self.character:
+            return []
+        flesh = self.character.flesh(self.figure.leg_length / leg_length(self.character.humanoid.rest_points))
+        return list(arm_flags(self.figure, flesh)) if flesh else []
 
     def at(self, frames: Floats, placement: Placement) -> "Performer":
         """As they now play at these frames."""

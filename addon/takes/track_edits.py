@@ -9,6 +9,7 @@ from ..animation.editing import Edit
 from ..animation.keys import SAME_FRAME, is_baked, read_keys, snapped
 from ..animation.posing import Goal, reach
 from .armatures import (
+    CONTACT_PATHS,
     CONTACT_PROPERTIES,
     MOTION_PATHS,
     POSE_PATHS,
@@ -62,7 +63,7 @@ def keep_only(edit: Edit, old: Floats, frames: Floats) -> None:
         paths = {c.data_path for c in layer.curves if c.data_path.startswith("pose") and is_baked(c)}
         if paths or TRACKED_PATH in layer.paths:
             for after, before in sides:
-                edit.cut(layer, [*paths, *POSE_PATHS], after, before)
+                edit.cut(layer, [*paths, *POSE_PATHS, *CONTACT_PATHS], after, before)
     ends = np.diff(old, append=np.inf) > GAP_STEPS * step
     _edit_tracked(edit, (old, ends), (frames, frames == frames[-1]), step)
     for layer in edit.layers:
