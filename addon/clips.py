@@ -32,7 +32,7 @@ from .animation.snapshots import keyed_paths, snapshot
 from .characters.clip_list import clip_settings, kept_clips
 from .characters.top_node import lost_root
 from .cleanup.flag_list import thresholds_of
-from .cleanup.performers import Performance, Performer, read_performance
+from .cleanup.performers import Ensemble, Performer, read_ensemble
 from .takes.armatures import R_ARMATURE_BODY, tracked_frames
 from .takes.placement import Placement
 from .takes.track_edits import keep_only
@@ -44,15 +44,15 @@ STILL_ROOT = 1e-3
 def start_at_origin(armatures: Sequence[Object]) -> list[str]:
     """Move and turn their motion together, so that within the scene's frame range the first starts over the
     origin and heads along -Y. Heights stay. Returns notes for the user."""
-    performances, notes = [_read(armature) for armature in armatures], []
-    (leader,), placement = performances[0].performers, performances[0].placement
+    ensembles, notes = [_read(armature) for armature in armatures], []
+    (leader,), placement = ensembles[0].performers, ensembles[0].placement
     rows = _rows_in_range(leader.armature, leader.frames(placement))
     figure = leader.figure[rows]
     start = start_frame(figure, figure.joints[-1, PELVIS] - figure.joints[0, PELVIS])
     start[:2, 3] = placement.to_scene(start[:3, 3])[:2]
     with ExitStack() as edits:
-        for performance in performances:
-            (performer,), placement = performance.performers, performance.placement
+        for ensemble in ensembles:
+            (performer,), placement = ensemble.performers, ensemble.placement
             frames, move = performer.frames(placement), invert(start)
             moved = {name: move @ own for name, own in _loose_bones(performer, frames).items()}
             if performer is leader and (root := _root(performer)) in moved:  # it starts as it rests
@@ -69,13 +69,13 @@ def make_loop(armature: Object, in_place: bool = False, at_origin: bool = False)
     becomes the cycle's, whose last frame has the first one's pose. `at_origin` is as `start_at_origin`.
     Returns notes for the user."""
     scene: Any = bpy.context.scene
-    performance = _read(armature)
-    (performer,), placement = performance.performers, performance.placement
+    ensemble = _read(armature)
+    (performer,), placement = ensemble.performers, ensemble.placement
     figure = performer.figure[_rows_in_range(armature, performer.frames(placement))]
     if (rows := find_cycle(figure)) is None:
         cause = f"has no cycle in frames {scene.frame_start} to {scene.frame_end}: no pose comes round again"
         raise InputError(armature.name, cause, "Nothing was changed. Choose motion that repeats")
-    cycle = replace(figure[rows], contacts=planted(figure, performance.ground)[rows].astype(float))
+    cycle = replace(figure[rows], contacts=planted(figure, ensemble.ground)[rows].astype(float))
     start, end = placement.frame(cycle.time[[0, -1]])
     first = math.ceil(start - 0.5)  # on whole frames, which changes its speed by at most half of one
     last = first + max(round(end - start), 1)
@@ -87,7 +87,7 @@ def make_loop(armature: Object, in_place: bool = False, at_origin: bool = False)
         _close_other_channels(edit, performer, frames, list(loose), cycle.step_s, is_new)
         looped = performer.at(frames, placement)
         figure = replace(looped.figure.reposed(cycle.turns, cycle.joints[:, PELVIS]), contacts=cycle.contacts)
-        figure, travel = close_cycle(figure, performance.ground, thresholds_of(scene))
+        figure, travel = close_cycle(figure, ensemble.ground, thresholds_of(scene))
         # The root's path, as it is and as it is to be.
         ahead = start_frame(figure, travel)
         was = rigid(np.eye(3), np.outer(np.linspace(0, 1, len(frames)), travel)) @ ahead
@@ -117,12 +117,12 @@ def keep_clip(armature: Object, name: str) -> None:
     )
 
 
-def _read(armature: Any) -> Performance:
+def _read(armature: Any) -> Ensemble:
     assert bpy.context.scene
     if keyed_paths(armature).intersection(TRANSFORMS) and lost_root(armature):
         cause = "has its root motion on the object, and not on a bone"
         raise InputError(armature.name, cause, "Open its file with Import Motion, and retarget that")
-    return read_performance(bpy.context.scene, armature)
+    return read_ensemble(bpy.context.scene, armature)
 
 
 def _rows_in_range(armature: Object, frames: Floats) -> slice:

@@ -27,7 +27,7 @@ from .animation.poses import bone_matrices, is_pose_path
 from .animation.posing import lineage
 from .animation.splicing import all_keys, cubic_keys, set_keys
 from .cleanup.flag_list import thresholds_of
-from .cleanup.performers import Performer, read_performance
+from .cleanup.performers import Performer, read_ensemble
 from .takes.placement import Placement
 from .takes.track_edits import edit_contacts
 
@@ -60,8 +60,8 @@ def reduce_keys(armature: Object, tolerance_m: float = 0.002) -> tuple[int, int]
     """Replace baked keys by few Bezier ones, so that no joint moves by more than the tolerance and no flag is
     added. It goes into a copy of the action. Gives the number of keys before and after."""
     scene: Any = bpy.context.scene
-    performance, thresholds = read_performance(scene, armature), thresholds_of(scene)
-    (performer,), placement, ground = performance.performers, performance.placement, performance.ground
+    ensemble, thresholds = read_ensemble(scene, armature), thresholds_of(scene)
+    (performer,), placement, ground = ensemble.performers, ensemble.placement, ensemble.ground
     frames, contacts = performer.frames(placement), planted(performer.figure, ground)
     figure = replace(performer.figure, contacts=contacts.astype(float))
     flags = inspect([figure], ground, thresholds)[0]

@@ -8,7 +8,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, StringProperty
 from bpy.types import Context, Event, Object
 
-from ..addon.characters.clip_list import clip_armature
+from ..addon.characters.clip_list import clip_armature, clip_settings
 from ..addon.cleanup.flag_list import active_subject
 from ..addon.preferences import preference
 from ..addon.settings import user_path
@@ -67,6 +67,11 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
             description="Write the list of clips, in place of what now plays. For FBX and glTF",
             options={"SKIP_SAVE"},
         ),
+        "loop": BoolProperty(
+            name="Loop",
+            description="Write the best cycle, as the Clip panel would loop it, and leave the scene as it is",
+            options={"SKIP_SAVE"},
+        ),
         "overwrite": BoolProperty(
             name="Replace Others",
             description="Replace the files beside this one that further people go into",
@@ -100,10 +105,17 @@ class LAMP_MOCAP_OT_export(FileJobOperator):
             bpy.ops.wm.save_as_mainfile(filepath=str(copy), copy=True, compress=False)
         except RuntimeError as error:
             raise InputError(copy, "cannot be written", "Free some space in the temporary folder") from error
-        armatures = [clip_armature(context)] if self.clips else exported(context)
+        armatures = [clip_armature(context)] if self.clips or self.loop else exported(context)
         options = [f"--armature={armature.name}" for armature in armatures if armature]
         if self.output.suffix.lower() == ".npz" and (body := preference("body_file")):
             options.append(f"--body={user_path(body)}")
+        if self.loop:
+            settings = clip_settings(context.scene)
+            options += [
+                "--loop",
+                *["--origin"] * settings.at_origin,
+                *["--travel=in-place"] * settings.in_place,
+            ]
         options += ["--clips"] * self.clips + ["--no-mesh"] * (not self.mesh)
         options += [f"--fps={self.fps:.7g}"] * bool(self.fps) + ["--engine=unreal"] * (
             self.format == "UNREAL"

@@ -25,6 +25,8 @@ class LAMP_MOCAP_PT_clip(Panel):
         row.operator("lamp_mocap.loop", icon="FILE_REFRESH")
         row.prop(settings, "at_origin", toggle=True)
         row.prop(settings, "in_place", toggle=True)
+        button = layout.operator("lamp_mocap.export", text="Export Loop...", icon="EXPORT")
+        button.format, button.loop = "GLTF", True
         row = layout.row(align=True)
         row.operator("lamp_mocap.reduce_keys", icon="IPO_BEZIER")
         row.prop(settings, "tolerance_mm", text="mm")

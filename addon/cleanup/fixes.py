@@ -20,7 +20,7 @@ from ..takes.placement import Placement
 from ..takes.track_edits import edit_contacts
 from .flag_list import Subject, flags_in, thresholds_of
 from .flags import show_flags
-from .performers import read_performance
+from .performers import read_ensemble
 
 
 def clean_up(
@@ -36,22 +36,22 @@ def clean_up(
     """
     scene = bpy.context.scene
     assert scene
-    performance, thresholds = read_performance(scene, subject), thresholds_of(scene)
-    scope = Scope(kinds, None, *map(performance.placement.time, frames))
+    ensemble, thresholds = read_ensemble(scene, subject), thresholds_of(scene)
+    scope = Scope(kinds, None, *map(ensemble.placement.time, frames))
     if item is not None:
-        scope = replace(scope, person=item.person, flag=_flag_of(item, performance.placement))
-    _, before = inspect(performance.figures, performance.ground, thresholds)
-    cleaned = [clean_figure(figure, performance.ground, thresholds, scope) for figure in performance.figures]
+        scope = replace(scope, person=item.person, flag=_flag_of(item, ensemble.placement))
+    _, before = inspect(ensemble.figures, ensemble.ground, thresholds)
+    cleaned = [clean_figure(figure, ensemble.ground, thresholds, scope) for figure in ensemble.figures]
     notes = []
     with ExitStack() as edits:
-        for performer, figure in zip(performance.performers, cleaned, strict=True):
+        for performer, figure in zip(ensemble.performers, cleaned, strict=True):
             was = performer.figure
             if not (np.array_equal(figure.turns, was.turns) and np.array_equal(figure.joints, was.joints)):
                 edit = edits.enter_context(editing(performer.armature, "Clean Up", kept_as="Cleaned"))
-                notes += performer.key(edit, figure, performance.placement)
-        performance = read_performance(scene, subject)
-    found, after = inspect(performance.figures, performance.ground, thresholds)
-    show_flags(scene, subject, performance, found)
+                notes += performer.key(edit, figure, ensemble.placement)
+        ensemble = read_ensemble(scene, subject)
+    found, after = inspect(ensemble.figures, ensemble.ground, thresholds)
+    show_flags(scene, subject, ensemble, found)
     rows = zip(before.lines().items(), after.lines().values(), strict=True)
     flags_in(subject).figures = "\n".join(f"{label}\t{was}\t{now}" for (label, was), now in rows)
     return before, after, notes
@@ -60,12 +60,12 @@ def clean_up(
 def judge_contacts(subject: Subject) -> None:
     """Key everyone's contacts as the motion suggests them, unless they are keyed already."""
     assert bpy.context.scene
-    performance = read_performance(bpy.context.scene, subject)
+    ensemble = read_ensemble(bpy.context.scene, subject)
     with ExitStack() as edits:
-        for performer in (each for each in performance.performers if each.figure.contacts is None):
+        for performer in (each for each in ensemble.performers if each.figure.contacts is None):
             edit, figure = edits.enter_context(editing(performer.armature, "Contacts")), performer.figure
-            frames = snapped(performance.placement.frame(figure.time))
-            edit_contacts(edit, frames, planted(figure, performance.ground).astype(float))
+            frames = snapped(ensemble.placement.frame(figure.time))
+            edit_contacts(edit, frames, planted(figure, ensemble.ground).astype(float))
 
 
 def _flag_of(item: Properties, placement: Placement) -> Flag:

@@ -17,7 +17,7 @@ from .flag_list import (
     thresholds_of,
     write_markers,
 )
-from .performers import Performance, read_performance
+from .performers import Ensemble, read_ensemble
 
 # Markers have little room.
 MARKER_WORDS = {
@@ -37,9 +37,9 @@ def check(subject: Subject, known: Sequence[Track] = ()) -> list[Flag]:
     """
     scene = bpy.context.scene
     assert scene
-    performance = read_performance(scene, subject, known)
-    found, _ = inspect(performance.figures, performance.ground, thresholds_of(scene))
-    return show_flags(scene, subject, performance, found)
+    ensemble = read_ensemble(scene, subject, known)
+    found, _ = inspect(ensemble.figures, ensemble.ground, thresholds_of(scene))
+    return show_flags(scene, subject, ensemble, found)
 
 
 def check_again(subject: Subject, known: Sequence[Track] = ()) -> None:
@@ -52,12 +52,12 @@ def check_again(subject: Subject, known: Sequence[Track] = ()) -> None:
         flags_in(subject).status = str(error)
 
 
-def show_flags(scene: Scene, subject: Subject, performance: Performance, found: list[Flag]) -> list[Flag]:
+def show_flags(scene: Scene, subject: Subject, ensemble: Ensemble, found: list[Flag]) -> list[Flag]:
     """Gives them, with those of arms that go through a character's body."""
-    found = [*found, *(flag for each in performance.performers for flag in each.arm_flags())]
+    found = [*found, *(flag for each in ensemble.performers for flag in each.arm_flags())]
     listed = [flag for flag in found if flag_settings(scene).list_slight or not flag.slight]
-    bones = {performer.figure.person: performer.bones for performer in performance.performers}
-    figures = {figure.person: figure for figure in performance.figures}
+    bones = {performer.figure.person: performer.bones for performer in ensemble.performers}
+    figures = {figure.person: figure for figure in ensemble.figures}
     flags, names = flags_in(subject, to_change=True), []
     flags.entries.clear()
     for flag in sorted(listed, key=lambda flag: flag.peak_time):
@@ -66,12 +66,12 @@ def show_flags(scene: Scene, subject: Subject, performance: Performance, found: 
         item.name, item.size, item.slight = who + flag.title, flag.size, flag.slight
         figure = figures[flag.person]
         joint = JOINT_NAMES.index(flag.part) if flag.part in JOINT_NAMES else 0
-        item.spot = performance.placement.to_scene(
+        item.spot = ensemble.placement.to_scene(
             figure.joints[figure.time.searchsorted(flag.peak_time), joint]
         )
         item.kind, item.part, item.person = flag.kind, flag.part, flag.person
         item.start, item.end, item.worst = map(
-            performance.placement.frame, (flag.start, flag.end, flag.peak_time)
+            ensemble.placement.frame, (flag.start, flag.end, flag.peak_time)
         )
         side = ""
         if flag.part in FEET:

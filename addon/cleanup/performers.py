@@ -133,7 +133,7 @@ class Performer:
 
 
 @dataclass(frozen=True)
-class Performance:
+class Ensemble:
     """A subject as it now is, in metres and seconds."""
 
     performers: list[Performer]
@@ -145,7 +145,7 @@ class Performance:
         return [performer.figure for performer in self.performers]
 
 
-def read_performance(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> Performance:
+def read_ensemble(scene: Scene, subject: Subject, known: Sequence[Track] = ()) -> Ensemble:
     """`known` are tracks that were just keyed, and so need not be read back."""
     take = subject if isinstance(subject, Collection) else None
     if isinstance(subject, Collection):
@@ -173,7 +173,7 @@ def read_performance(scene: Scene, subject: Subject, known: Sequence[Track] = ()
     else:
         floor = Plane.level(_standing_level(performers[0], placement))
     mesh = _present(scene, flag_settings(scene).ground)
-    return Performance(performers, MeshGround(mesh, floor, placement) if mesh else floor, placement)
+    return Ensemble(performers, MeshGround(mesh, floor, placement) if mesh else floor, placement)
 
 
 def _present(scene: Scene, obj: Object | None) -> Object | None:

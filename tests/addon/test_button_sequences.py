@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 import pytest
 
-from lamp_mocap.addon.cleanup.performers import read_performance
+from lamp_mocap.addon.cleanup.performers import read_ensemble
 from lamp_mocap.addon.scene import build_take
 from lamp_mocap.addon.takes.armatures import read_track, tracked_frames
 from lamp_mocap.addon.takes.lookup import PERSON, active_take, members, placement_of, properties
@@ -105,17 +105,17 @@ def press_clean_up(rng):
     scene, take = bpy.context.scene, active_take(bpy.context)
     (chosen,) = some(rng, [obj for obj in scene.objects if obj.type == "ARMATURE"])
     select(chosen)
-    performance = read_performance(scene, take if chosen in members(take, PERSON).values() else chosen)
+    ensemble = read_ensemble(scene, take if chosen in members(take, PERSON).values() else chosen)
     frames = [(-1000, 1000), (10, 30)][rng.integers(2)]
     scope, wanted = (
-        Scope(start=performance.placement.time(frames[0]), end=performance.placement.time(frames[1])),
+        Scope(start=ensemble.placement.time(frames[0]), end=ensemble.placement.time(frames[1])),
         {},
     )
-    for each in performance.performers:
-        figure = clean_figure(each.figure, performance.ground, Thresholds(), scope)
+    for each in ensemble.performers:
+        figure = clean_figure(each.figure, ensemble.ground, Thresholds(), scope)
         wanted[each.armature.name] = (
             list(each.bones.values()),
-            performance.placement.frame(figure.time),
+            ensemble.placement.frame(figure.time),
             figure.joints,
         )
     ops.clean_up_range(start=frames[0], end=frames[1])
@@ -140,7 +140,7 @@ def press_retarget(rng):
 def press_clip_tool(rng):
     (chosen,) = some(rng, [obj for obj in bpy.context.scene.objects if obj.type == "ARMATURE"])
     select(chosen)
-    bones = list(read_performance(bpy.context.scene, chosen).performers[0].bones.values())
+    bones = list(read_ensemble(bpy.context.scene, chosen).performers[0].bones.values())
     frames = tracked_frames(chosen)[::3]
     before = work.shown_heads(chosen, bones, frames)[:, FREE]
     (ops.reduce_keys if (is_reduced := rng.integers(2)) else ops.start_at_origin)()

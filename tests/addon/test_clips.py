@@ -12,7 +12,7 @@ from lamp_mocap.addon.animation.keys import curves_of_slot, fcurves_of, sample
 from lamp_mocap.addon.characters.character import character_of
 from lamp_mocap.addon.cleanup.flags import check
 from lamp_mocap.addon.clips import keep_clip
-from lamp_mocap.addon.export import export_armatures, export_clips
+from lamp_mocap.addon.export import export_clips
 from lamp_mocap.addon.scene import build_take, read_take
 from lamp_mocap.addon.takes.armatures import read_contacts, tracked_frames
 from lamp_mocap.addon.takes.lookup import PERSON, active_take, members
@@ -188,8 +188,8 @@ def test_kept_clips_go_into_one_file_and_open_again_as_motion(scene, walk, name,
 
 def test_a_loop_closes_in_a_file_of_another_rate(scene, walk, tmp_path):
     person = performer(walk, "person")
-    ops.loop()
-    export_armatures([person], tmp_path / "a.fbx", fps=50, mesh=False)
+    ops.export(filepath=str(tmp_path / "a.fbx"), fps=50, mesh=False, loop=True)
+    assert len(tracked_frames(person)) == len(walk.tracks[0])
     (copy,), frames = read_back(tmp_path / "a.fbx", 50)
     assert_loops(heads(copy, JOINT_NAMES, frames))
     assert not objects("MESH")
