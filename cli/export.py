@@ -113,7 +113,7 @@ def _read(path: Path, args: argparse.Namespace, notes: list[str]) -> "Take":
     if args.person not in (None, *people):
         raise InputError(path, f"has no person {args.person}", f"Choose one of {people}")
     if not people and (
-        args.character or args.loop or args.first_person or export_kind(args.output) != "BLEND"
+        args.character or args.loop or args.origin or args.first_person or export_kind(args.output) != "BLEND"
     ):
         raise InputError(path, "holds nobody's motion", "Choose a result in which somebody was tracked")
     tracks = tuple(track for track in take.tracks if args.person in (None, track.person))
@@ -152,13 +152,13 @@ def _from_motion(
                 _retarget(collection, person, armature, args, notes)
         else:
             armatures = list(people.values())
-        if take.tracks:
+        if take.tracks and (_has_range(args) or len(takes) > 1):
             first, last = take.time_range
             show_times(placement_of(collection), max(first, args.start), min(last, args.end))
-            try:
-                _edit(armatures, args, notes)
-            except InputError as error:
-                raise InputError(path, error.cause, error.remedy) from error
+        try:
+            _edit(armatures, armatures if args.character else [collection], args, notes)
+        except InputError as error:
+            raise InputError(path, error.cause, error.remedy) from error
         if len(takes) > 1:
             keep_clip(armatures[0], path.stem)
     return armatures, [f"{'Character' if args.character else 'Person'} {person}" for person in people]
@@ -185,7 +185,7 @@ def _from_blend(args: argparse.Namespace, notes: list[str]) -> tuple[list[Any], 
             clock,
             *(own if math.isfinite(own) else end for own, end in ((args.start, first), (args.end, last))),
         )
-    _edit(armatures, args, notes)
+    _edit(armatures, armatures, args, notes)
     return armatures, []
 
 
@@ -216,19 +216,24 @@ def _retarget(take: Any, person: int, armature: Any, args: argparse.Namespace, n
         raise InputError(args.character, f"{error.source!r} {error.cause}", error.remedy) from error
 
 
-def _edit(armatures: list[Any], args: argparse.Namespace, notes: list[str]) -> None:
+def _edit(armatures: list[Any], subjects: list[Any], args: argparse.Namespace, notes: list[str]) -> None:
+    """`subjects` hold the armatures' flags: their take, or they themselves."""
     from ..addon.cleanup.fixes import clean_up
+    from ..addon.cleanup.flags import check_again
     from ..addon.clips import make_loop, start_at_origin
     from ..addon.reduction import reduce_keys
 
-    for armature in armatures if args.clean else ():
-        notes += clean_up(armature)[2]
+    for subject in subjects if args.clean else ():
+        notes += clean_up(subject)[2]
     if args.loop:
         notes += make_loop(armatures[0], args.travel == "in-place", args.origin)
     elif args.origin:
         notes += start_at_origin(armatures)
     for armature in armatures if args.reduce else ():
         notes.append("{}: {:,} keys became {:,}".format(armature.name, *reduce_keys(armature, args.reduce)))
+    if export_kind(args.output) == "BLEND" and (args.loop or args.origin or args.reduce):
+        for subject in subjects:
+            check_again(subject)
 
 
 def _write(

@@ -17,6 +17,7 @@ ICONS = {
     "jitter": "RNDCURVE",
     "root_jump": "IPO_CONSTANT",
     "close_pass": "COMMUNITY",
+    "through_body": "VIEW_PAN",
 }
 
 
