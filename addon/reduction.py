@@ -85,6 +85,7 @@ def reduce_keys(armature: Object, tolerance_m: float = 0.002) -> tuple[int, int]
             off = (norm(joints - figure.joints) > tolerance_m) | _newly_flagged(figure, flags, found)
             if not off.any():
                 break
+            off = widened(off, count // 2)  # a fault may come from a step, or from a flag that it joins
             for group in groups:
                 changed[_tighten(group, off, BLAME * TIGHTER**count)] = True
             changed = widened(changed, 1)

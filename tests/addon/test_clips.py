@@ -27,7 +27,7 @@ from support import user_work as work
 from support.blender_flags import joints_of, retargeted, select
 from support.characters import REAL, heads
 from support.exports import objects, read_back
-from support.faults import take_of, walker
+from support.faults import roughened, take_of, walker
 
 ops = bpy.ops.lamp_mocap
 WALK = "data/bvh/accad_Male1_B3_Walk.bvh"
@@ -145,6 +145,14 @@ def test_keys_are_reduced_to_the_tolerance_with_no_new_flag(walk, kind, most):
     assert np.array_equal(tracked_frames(armature), frames)
     curve, times = curves_of_slot(holder.action)[1], np.arange(0, 190, 0.7)
     assert abs(sample(curve, times) - [curve.evaluate(time) for time in times]).max() < 1e-4
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_reducing_faulty_motion_adds_no_flag(seed):
+    person = performer(take_of(roughened(walker(4, seed), seed)), "person")
+    before = check(person)
+    ops.reduce_keys()
+    assert before and len(check(person)) <= len(before)
 
 
 def test_reducing_keeps_a_gap_and_refuses_what_has_no_baked_keys():
