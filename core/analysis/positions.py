@@ -19,10 +19,10 @@ from ..body.skeleton import (
     PARENTS,
     PELVIS,
 )
-from ..body.soles import posed_soles
 from ..detection.skeletons import keypoint_pairs
 from ..errors import InputError
 from ..geometry.timing import SAME_TIME_S, bracket, lerp
+from ..quality.figure import Figure
 from ..take import GAP_STEPS, Take
 
 # The sets of points that can be compared, by the names of their points.
@@ -69,7 +69,6 @@ class Positions:
             return np.concatenate([np.zeros((0, *shape)), *parts])
 
         tracks = take.tracks
-        soles = [posed_soles(t.rest_points, t.turns(), t.joints)[..., 2].min((1, 2)) for t in tracks]
         return cls(
             take.name,
             rows([t.time for t in tracks]),
@@ -77,7 +76,7 @@ class Positions:
             rows([t.joints for t in tracks], JOINTS, 3),
             rows([t.keypoints for t in tracks], COCO, 3),
             take.floor_height,
-            lowest_sole=rows(soles),
+            lowest_sole=lowest_soles(take),
         )
 
     def points(self, point_set: str) -> Floats | None:
@@ -128,6 +127,12 @@ class Positions:
 
     def shifted(self, seconds: float) -> "Positions":
         return replace(self, time=self.time + seconds)
+
+
+def lowest_soles(take: Take) -> Floats:
+    """[N] z of the lowest point of either sole, for the rows of `Positions.of`."""
+    heights = (Figure.of_track(track).sole_points[..., 2].min((1, 2)) for track in take.tracks)
+    return np.concatenate([np.zeros(0), *heights])
 
 
 def rows_by_person(person: Ints) -> dict[int, slice]:

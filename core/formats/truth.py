@@ -3,13 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ..analysis.positions import Positions
+from ..analysis.positions import Positions, lowest_soles
 from ..take import Take
-from .motions import read_motion
 from .npz import read_npz
 from .points.arrays import KEYS, positions_from_arrays
-from .points.benchmarks import read_4d_association, read_actors, read_cross_view, read_digital_twin
-from .points.markers import read_c3d, read_trc
 from .result import read_result
 from .text import read_json, reading
 
@@ -22,25 +19,35 @@ def read_positions(path: Path | str, fps: float | None = None) -> Positions:
     `fps` is the rate of a file that counts frames.
     """
     path = Path(path)
-    return _read_points(path, fps) or replace(Positions.of(read_motion(path, fps=fps)), name=str(path))
+    if path.suffix.lower() == ".npz" and "time" in (arrays := read_npz(path, KEYS.__contains__)):
+        return positions_from_arrays(arrays, path)
+    return read_run(path, fps)[0]
 
 
 def read_run(path: Path, fps: float | None = None) -> tuple[Positions, Take | None]:
     """The same points, and the whole take if the file holds one."""
-    if (positions := _read_points(path, fps)) is None:
-        take = read_motion(path, fps=fps)
-        return replace(Positions.of(take), name=str(path)), take
-    if path.suffix.lower() != ".npz" or read_npz(path, _RESULT_KEYS.__contains__).keys() != _RESULT_KEYS:
-        return positions, None
-    take = read_result(path)
-    return replace(positions, lowest_sole=Positions.of(take).lowest_sole), take
+    if path.suffix.lower() == ".npz" and "time" in (
+        arrays := read_npz(path, (KEYS | _RESULT_KEYS).__contains__)
+    ):
+        positions = positions_from_arrays(arrays, path)
+        if not arrays.keys() >= _RESULT_KEYS:
+            return positions, None
+        take = read_result(path)
+        return replace(positions, lowest_sole=lowest_soles(take)), take
+    if points := _read_points(path, fps):
+        return points, None
+    from .motions import read_motion
+
+    take = read_motion(path, fps=fps)
+    return replace(Positions.of(take), name=str(path)), take
 
 
 def _read_points(path: Path, fps: float | None) -> Positions | None:
     """None if the file may hold a body's motion instead."""
+    from .points.benchmarks import read_4d_association, read_actors, read_cross_view, read_digital_twin
+    from .points.markers import read_c3d, read_trc
+
     match path.suffix.lower():
-        case ".npz" if "time" in (arrays := read_npz(path, KEYS.__contains__)):
-            return positions_from_arrays(arrays, path)
         case ".txt":
             with reading(path, "skeletons as 4D Association writes them"):
                 return read_4d_association(path, fps)
