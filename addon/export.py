@@ -25,10 +25,10 @@ from .animation.keys import SAME_FRAME, fcurves_of
 from .animation.poses import bone_matrices
 from .animation.snapshots import keyed_paths, play_alone, restoring
 from .character_files import blender_operator, note_referred_files
-from .characters.baking import open_bakery
+from .characters.baking import open_scratch_scene
 from .characters.character import character_of, read_character_track
 from .characters.clip_list import kept_clips
-from .characters.recording import Recording, joined, record
+from .characters.recording import RecordedRig, joined, record
 from .characters.top_node import node_names, unreal_node_name
 from .scene import MAX_FRAME
 from .takes.armatures import R_ARMATURE_BODY, leave_edit_modes, read_track, tracked_frames
@@ -73,7 +73,7 @@ def export_armatures(
     with _in_object_mode(), ExitStack() as outputs:
         for done, (group, own) in enumerate(zip(groups, paths, strict=True)):
             progress("Exporting", done / len(groups))
-            recordings: list[Recording] = []
+            recordings: list[RecordedRig] = []
             for armature in group:
                 taken = [each.source for recording in recordings for each in recording.attachments]
                 recordings.append(record(armature, frames, keep_world, kind == "BVH", taken))
@@ -117,7 +117,13 @@ def export_clips(
 
 
 def _write(
-    recordings: list[Recording], path: Path, scratch: Path, name: str, fps: float, is_unreal: bool, mesh: bool
+    recordings: list[RecordedRig],
+    path: Path,
+    scratch: Path,
+    name: str,
+    fps: float,
+    is_unreal: bool,
+    mesh: bool,
 ) -> None:
     kind, recordings = export_kind(path), [each if mesh else each.without_meshes() for each in recordings]
     with (
@@ -184,7 +190,9 @@ def _is_loop(armature: Any, ends: tuple[float, float]) -> bool:
 
 
 @contextmanager
-def _staged(recordings: list[Recording], name: str, fps: float, kind: str, is_unreal: bool) -> Iterator[None]:
+def _staged(
+    recordings: list[RecordedRig], name: str, fps: float, kind: str, is_unreal: bool
+) -> Iterator[None]:
     """Meanwhile the current scene holds copies of these alone. Exporters name the clip after it."""
     assert bpy.context.scene
     metres_per_unit = 0.01 if is_unreal else 1.0
@@ -198,13 +206,13 @@ def _staged(recordings: list[Recording], name: str, fps: float, kind: str, is_un
         else node_names(each.source, each.clip.bones)
         for each in recordings
     ]
-    with open_bakery(name, R_file_scene, scale) as bakery:
+    with open_scratch_scene(name, R_file_scene, scale) as scratch:
         scene = bpy.context.scene
         set_frame_rate(scene, fps)
         scene.unit_settings.scale_length = metres_per_unit
         scene.frame_start, scene.frame_current, scene.frame_end = 0, 0, len(recordings[0].clip.poses) - 1
         for recording, own in zip(recordings, nodes, strict=True):
-            bakery.bake(
+            scratch.bake(
                 replace(recording, skins=[], attachments=[]) if kind == "BVH" else recording, own, names
             )
         yield

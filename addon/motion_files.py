@@ -16,7 +16,7 @@ from ..core.formats.motion.source import Source
 from ..core.take import Take
 from .animation.keys import BAKED_STEP, SAME_FRAME, assign_action, fcurves_of, read_keys
 from .character_files import import_file
-from .characters.baking import open_bakery
+from .characters.baking import open_scratch_scene
 from .characters.character import character_of, read_character_track
 from .cleanup.performers import units_of
 from .takes.placement import Placement, frame_rate, set_frame_rate
@@ -37,7 +37,7 @@ def read_motion(
     if path.suffix.lower() not in ANIMATION_SUFFIXES:
         return motions.read_motion(path, body, fps, up)
     source, before = Source(path, body, fps, up), set(bpy.data.actions)
-    with open_bakery("Import", np.eye(3), 1):
+    with open_scratch_scene("Import", np.eye(3), 1):
         scene: Any = bpy.context.scene
         set_frame_rate(scene, GLTF_FPS)
         armature: Any = import_file(path)

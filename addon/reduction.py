@@ -13,7 +13,7 @@ import numpy as np
 from bpy.types import Object
 
 from ..core.arrays import Bools, Floats, Ints, norm
-from ..core.body.skeleton import ANCESTRY, BALLS, JOINTS
+from ..core.body.skeleton import ANCESTRY, BALLS, JOINTS, PARENTS
 from ..core.errors import InputError
 from ..core.quality.contacts import planted
 from ..core.quality.figure import Figure
@@ -125,9 +125,10 @@ def _baked(
     played = layer.action_frames(frames)
     rows = np.searchsorted((played[1:] + played[:-1]) / 2, keys["co"][:, 0])
     movers: dict[str, Bools] = defaultdict(lambda: np.zeros(JOINTS, bool))
-    for name, joint, _ in performer.controls(frames):
+    for name, joint, is_placed in performer.controls(frames):
+        top = PARENTS[joint] if is_placed and joint else joint  # an IK control moves the knee too
         for above in (name, *lineage(armature, name, performer.parents)):
-            movers[above] |= ANCESTRY[:JOINTS, joint] > 0
+            movers[above] |= ANCESTRY[:JOINTS, top] > 0
     contacts = np.asarray(performer.figure.contacts) > 0.5
     stance = widened(contacts[:, :2] | contacts[:, 2:], 1)[rows]
     reaches = _reaches(performer, frames[:: len(frames) // SAMPLE_FRAMES + 1], placement)
@@ -145,7 +146,7 @@ def _baked(
         allowed = np.where(is_planted, min(PLANTED_M, SHARE * tolerance_m), SHARE * tolerance_m)
         tolerance.append(allowed / reach)
     if len(edit.layers) == 1:  # layers that add up would feel a quaternion's length
-        _calm_largest_components(curves, samples)
+        _smooth_largest_components(curves, samples)
     held = np.flatnonzero(keys["interpolation"][:-1] == CONSTANT)  # over a gap, or a flip
     group = _Baked(
         curves, keys, rows, np.array(moves), Curves(samples, np.array(tolerance), np.r_[held, held + 1])
@@ -154,17 +155,17 @@ def _baked(
     return group
 
 
-def _calm_largest_components(curves: list[Any], samples: Floats) -> None:
+def _smooth_largest_components(curves: list[Any], samples: Floats) -> None:
     """Scale each quaternion's samples so that its largest component needs few keys. It turns as before."""
     places = defaultdict(list)
     for place, curve in enumerate(curves):
         places[curve.data_path].append(place)
     quats = [own for path, own in places.items() if path.endswith("quaternion") and len(own) == 4]
     largest = {own[abs(samples[own]).min(1).argmax()]: own for own in quats}
-    if not (calmed := [place for place in largest if abs(samples[place]).min() > 0.5]):
+    if not (smoothed := [place for place in largest if abs(samples[place]).min() > 0.5]):
         return
-    fitted = Curves(samples[calmed], np.full(samples[calmed].shape, LENGTH_SLACK), np.zeros(0, int))
-    for place, values in zip(calmed, fitted.values, strict=True):
+    fitted = Curves(samples[smoothed], np.full(samples[smoothed].shape, LENGTH_SLACK), np.zeros(0, int))
+    for place, values in zip(smoothed, fitted.values, strict=True):
         samples[largest[place]] *= values / samples[place]
 
 

@@ -32,7 +32,7 @@ def _kinds() -> Any:
 
 
 class LAMP_MOCAP_OT_clean_up(CleanOperator):
-    """Lift feet out of the ground, lock planted ones and calm jitter, in a new action. The old one is kept"""
+    """Lift feet out of the ground, lock planted ones and smooth jitter. The old action is kept"""
 
     bl_idname = "lamp_mocap.clean_up"
     bl_label = "Clean Up"

@@ -12,7 +12,7 @@ CHARACTER_PX = 6.2
 
 
 class Panel(bpy.types.Panel):
-    """A panel of the tab. Subclasses set `bl_order`: Video, Track, Character, Clip, Export are 0 to 4."""
+    """A panel of the tab. Subclasses set `bl_order`: Video, Track, Character, Export, Clip are 0 to 4."""
 
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"

@@ -8,7 +8,7 @@ from .base import Panel
 
 class LAMP_MOCAP_PT_clip(Panel):
     bl_label = "Clip"
-    bl_order = 3
+    bl_order = 4
 
     @classmethod
     def poll(cls, context: Any) -> bool:
@@ -25,8 +25,6 @@ class LAMP_MOCAP_PT_clip(Panel):
         row.operator("lamp_mocap.loop", icon="FILE_REFRESH")
         row.prop(settings, "at_origin", toggle=True)
         row.prop(settings, "in_place", toggle=True)
-        button = layout.operator("lamp_mocap.export", text="Export Loop...", icon="EXPORT")
-        button.format, button.loop = "GLTF", True
         row = layout.row(align=True)
         row.operator("lamp_mocap.reduce_keys", icon="IPO_BEZIER")
         row.prop(settings, "tolerance_mm", text="mm")

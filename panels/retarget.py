@@ -85,7 +85,7 @@ class LAMP_MOCAP_PT_bone_mapping(Panel):
 
 class LAMP_MOCAP_PT_export(Panel):
     bl_label = "Export"
-    bl_order = 4
+    bl_order = 3
 
     def draw(self, context: Any) -> None:
         layout = self.form()
@@ -98,6 +98,8 @@ class LAMP_MOCAP_PT_export(Panel):
         grid = layout.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
         for key, (_, label, _) in FORMATS.items():
             setattr(grid.operator("lamp_mocap.export", text=label), "format", key)
+        button: Any = layout.operator("lamp_mocap.export", text="Export Loop...", icon="FILE_REFRESH")
+        button.format, button.loop = "GLTF", True
 
 
 CLASSES = (LAMP_MOCAP_PT_retarget, LAMP_MOCAP_PT_adjust, LAMP_MOCAP_PT_bone_mapping, LAMP_MOCAP_PT_export)

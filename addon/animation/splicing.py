@@ -88,7 +88,7 @@ def cut(curve: Any, after: float, before: float) -> None:
     edges = np.array([frame for frame in (after, before) if np.isfinite(frame)])
     keys = _keyed_at(curve, edges)
     if np.isfinite(after):
-        keys["interpolation"][_nearest(keys, edges[0])] = CONSTANT
+        keys["interpolation"][_nearest(keys, edges[:1])] = CONSTANT
     frames = keys["co"][:, 0]
     start, stop = np.searchsorted(frames, (after + SAME_FRAME, before - SAME_FRAME))
     set_keys(curve, np.concatenate([keys[:start], keys[max(start, stop) :]]))

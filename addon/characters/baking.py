@@ -17,7 +17,7 @@ from ..animation.keys import assign_action, curves_of_slot, empty_action, new_ac
 from ..animation.layers import add_strip
 from ..takes.lookup import properties
 from .attachments import Attachment, in_parent
-from .recording import Recording
+from .recording import RecordedRig
 
 # A bone that leaves its place by less than this share of the rig's size, or its scale of 1, needs no keys.
 STILL = 1e-5
@@ -28,7 +28,7 @@ _ADDED = (
 )
 
 
-class Bakery:
+class ScratchScene:
     """Builds copies in a scene of its own, with a file's axes and units in their bones and meshes, so that no
     node is scaled or turned."""
 
@@ -39,7 +39,7 @@ class Bakery:
         self._empties: dict[tuple[str, ...], Object] = {}
 
     def name(self, blocks: Any, block: Any, name: str) -> Any:
-        """Give `block` just this name. Whatever of the user's has it gives it up until the bakery closes."""
+        """Give `block` just this name. Whatever of the user's has it gives it up until this scene closes."""
         holder = blocks.get((name, None))
         if holder and holder != block and holder not in self._own:
             self._restore.callback(setattr, holder, "name", name)
@@ -48,7 +48,7 @@ class Bakery:
         self._own.add(block)
         return block
 
-    def bake(self, recording: Recording, nodes: Sequence[str], names: dict[Object, str]) -> Object:
+    def bake(self, recording: RecordedRig, nodes: Sequence[str], names: dict[Object, str]) -> Object:
         """Add the recording, keyed from frame 0 on. `nodes` name the empties above the armature and then
         itself, and `names` its meshes and attachments."""
         data = self.name(bpy.data.armatures, bpy.data.armatures.new(""), nodes[-1])
@@ -79,7 +79,7 @@ class Bakery:
         """World matrices [..., 4, 4] in the file's world, with the scale that they have."""
         return self.T_file_scene @ matrices / (self.scale, self.scale, self.scale, 1)
 
-    def _build_bones(self, recording: Recording, armature: Any) -> None:
+    def _build_bones(self, recording: RecordedRig, armature: Any) -> None:
         assert bpy.context.view_layer
         tree, bones = recording.clip.bones, armature.data.edit_bones
         lengths = norm(tree.tails - tree.heads) * self.scale
@@ -93,7 +93,7 @@ class Bakery:
             bone.parent = bones[tree.names[parent]] if parent >= 0 else None
         bpy.ops.object.mode_set(mode="OBJECT")
 
-    def _key_bones(self, recording: Recording, armature: Any) -> None:
+    def _key_bones(self, recording: RecordedRig, armature: Any) -> None:
         tree, poses = recording.clip.bones, self._in_file(recording.clip.poses)
         bones = [armature.pose.bones[name] for name in tree.names]
         size = max(bone.bone.head_local.length for bone in bones)
@@ -158,7 +158,7 @@ class Bakery:
                 obj.data.shape_keys.animation_data_clear()
         return obj
 
-    def _copy_skin(self, source: Any, name: str, recording: Recording, armature: Object) -> None:
+    def _copy_skin(self, source: Any, name: str, recording: RecordedRig, armature: Object) -> None:
         if source.parent == recording.source and not (source.constraints or source.parent_type == "BONE"):
             T_armature_mesh = in_parent(source)  # `matrix_world` goes stale while a body is hidden
         else:
@@ -197,18 +197,18 @@ def _quats_wxyz(matrices: Floats) -> Floats:
 
 
 @contextmanager
-def open_bakery(name: str, R_file_scene: Floats, scale: float) -> Iterator[Bakery]:
+def open_scratch_scene(name: str, R_file_scene: Floats, scale: float) -> Iterator[ScratchScene]:
     """Make a new, empty scene of this name the current one. Afterwards the open file is as it was."""
     assert bpy.context.window_manager
     before = {block for kind in _ADDED for block in getattr(bpy.data, kind)}
     shown = [(window, window.scene, window.view_layer) for window in bpy.context.window_manager.windows]
     with ExitStack() as restore:
         try:
-            bakery = Bakery(R_file_scene, scale, restore)
-            scene = bakery.name(bpy.data.scenes, bpy.data.scenes.new(""), name)
+            scratch = ScratchScene(R_file_scene, scale, restore)
+            scene = scratch.name(bpy.data.scenes, bpy.data.scenes.new(""), name)
             for window, _, _ in shown:
                 window.scene = scene
-            yield bakery
+            yield scratch
         finally:
             for window, scene, layer in shown:
                 window.scene, window.view_layer = scene, layer

@@ -33,7 +33,7 @@ from .top_node import lost_root
 
 
 @dataclass(frozen=True)
-class Recording:
+class RecordedRig:
     """In the scene's axes and units."""
 
     source: Object
@@ -43,7 +43,7 @@ class Recording:
     attachments: list[Attachment]
     parts: dict[str, slice] = field(default_factory=dict)  # the frames of each named clip, if it has several
 
-    def without_meshes(self) -> "Recording":
+    def without_meshes(self) -> "RecordedRig":
         """Sockets stay, unless a mesh carries them."""
         kept: list[Attachment] = []
         for each in (each for each in self.attachments if each.source.type == "EMPTY"):
@@ -52,7 +52,7 @@ class Recording:
         return replace(self, skins=[], attachments=kept)
 
 
-def joined(recordings: dict[str, Recording]) -> Recording:
+def joined(recordings: dict[str, RecordedRig]) -> RecordedRig:
     """Named recordings of one armature, one after the other."""
     first = next(iter(recordings.values()))
     for own in zip(*(recording.attachments for recording in recordings.values()), strict=True):
@@ -69,7 +69,7 @@ def joined(recordings: dict[str, Recording]) -> Recording:
 
 def record(
     armature: Any, frames: Floats, keep_world: bool, rootless: bool, taken: Sequence[Object]
-) -> Recording:
+) -> RecordedRig:
     """With `rootless`, one of our own people comes without their root bone, which has no keys. Objects that
     are `taken` are not recorded again."""
     try:
@@ -95,7 +95,7 @@ def record(
                 each if each.holder else replace(each, poses=drop @ each.poses) for each in attachments
             ]
         clip = with_followers(clip, followers)
-    return Recording(armature, clip, T_rest_armature, skins, attachments)
+    return RecordedRig(armature, clip, T_rest_armature, skins, attachments)
 
 
 def _rest_placement(armature: Any, character: Character | None) -> Floats:

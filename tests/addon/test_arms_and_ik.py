@@ -84,6 +84,7 @@ def test_arm_spacing_and_a_pose_offset_by_button_and_by_command(cli, scene, walk
 def test_rigifys_ik_controls_play_what_its_fk_does(scene):
     hero = retargeted(take_of(roughened(walker(2))), "rigify")
     ops.clean_up()
+    ops.reduce_keys(tolerance_mm=0.5)
     fk = joints_of(hero, FRAMES)
     for curve in (curve for curve in fcurves_of(hero) if curve.data_path.endswith('["IK_FK"]')):
         curve.keyframe_points[0].co.y = 0
@@ -116,6 +117,10 @@ def test_added_ik_controls_change_nothing_until_they_are_moved(scene, walk, kind
     assert norm(joints_of(hero, FRAMES) - before).max() < 1e-3
     ops.clean_up()
     assert not [flag for flag in check(hero) if not flag.slight]
+
+    cleaned = joints_of(hero, FRAMES)
+    ops.reduce_keys()
+    assert norm(joints_of(hero, FRAMES) - cleaned).max() < 2.01e-3
 
     scene.frame_set(20)
     control, was = hero.pose.bones["foot_control.L"], joints_of(hero, [20])[0, ANKLES[0]]

@@ -153,7 +153,7 @@ def test_an_edit_is_keyed_and_other_bones_keep_their_keys(connected):
 
 
 @pytest.mark.parametrize("name", ["accad_Male1_B3_Walk", "rokoko_jesse_dance"])
-def test_a_heap_of_bones_from_blenders_bvh_importer_reads_as_our_own_import(name):
+def test_a_skeleton_with_no_rest_pose_from_blenders_bvh_importer_reads_as_ours(name):
     path = shared(f"data/bvh/{name}.bvh")
     bpy.ops.import_anim.bvh(filepath=str(path), global_scale=0.01)
     figure, track = read_figure(character_of(bpy.context.object), PLACEMENT), read_motion(path).tracks[0]
