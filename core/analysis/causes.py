@@ -17,6 +17,7 @@ CAUSES = {
     "close_pass": "Close pass",
     "gap": "Gap",
     "misfit": "Body misses rays",
+    "detector": "Rays miss the truth",
     "unexplained": "No evident cause",
 }
 

@@ -7,14 +7,15 @@ from itertools import pairwise
 import numpy as np
 
 from ..arrays import Floats, norm, runs
-from ..body.skeleton import ANKLES, ELBOWS, HIPS, JOINTS, KNEES, SHOULDERS, WRISTS
+from ..body.skeleton import ANKLES, ELBOWS, HIPS, JOINTS, KNEES, LIMB_KEYPOINTS, SHOULDERS, WRISTS
 from ..take import GAP_STEPS, Take, Track
 from .cameras import CameraCheck, faulty_cameras
 from .causes import CAUSES, describe
-from .evidence import PARTS, TrackEvidence, gather_evidence, in_view
+from .evidence import MAX_MISS_M, PARTS, TrackEvidence, gather_evidence, in_view
 from .matching import Comparison
+from .ownership import detections_of
 from .positions import known_mean, root_of
-from .residuals import frame_step
+from .residuals import frame_step, ray_miss
 
 FINDINGS = 20
 # Trouble is averaged over this long, so that a lasting fault ranks above a flicker.
@@ -31,6 +32,8 @@ LOST_MM, SWITCH_MM = 500, 400
 BREAK_MM, ABSENCE_MM = 200, 20
 # Arms or legs are to blame if they are this many times as far off as the others.
 PART_RATIO = 1.5
+# The rays misled the fit if they miss the truth by this many times as much as they miss the result.
+MISLED_RATIO = 1.3
 _LIMB_JOINTS = SHOULDERS + ELBOWS + WRISTS + HIPS + KNEES + ANKLES  # in the order of COCO's limb keypoints
 
 
@@ -114,6 +117,27 @@ class _Explainer:
         names = [view.camera.name for view in self.take.views]
         return cause, *describe(cause, own, rows, names)
 
+    def misled(self, person: int, time: Floats, found: Floats, true: Floats, part: str) -> str:
+        """A sentence if the rays side with the limbs that were `found` [T, 12, 3] against the `true` ones."""
+        misses, columns = [np.zeros((2, 0))], PARTS.get(part, slice(None))
+        for index, view in enumerate(self.take.views if person in self.evidence else ()):
+            rows = detections_of(self.take, index, self.evidence[person].track, time)
+            seen = view.detections[rows[rows >= 0]]
+            keypoints = seen.keypoints[:, LIMB_KEYPOINTS]
+            origin, direction = view.camera.rays(seen.time, keypoints[..., :2])
+            direction[keypoints[..., 2] <= 0] = np.nan
+            both = ray_miss(direction, np.stack([found, true])[:, rows >= 0] - origin[:, None])
+            misses.append(both[..., columns].reshape(2, -1))
+        table = np.hstack(misses)
+        table = 1e3 * table[:, ~np.isnan(table).any(0)].clip(max=MAX_MISS_M)
+        to_found, to_true = known_mean(table, 1)
+        if not to_true > MISLED_RATIO * to_found:
+            return ""
+        return (
+            f"The rays of the {part} pass {to_true:.0f} mm from the truth and {to_found:.0f} mm "
+            "from the result: the detector, the calibration or the labels are off."
+        )
+
     def strength(self, person: int, cause: str, time: Floats) -> Floats:
         """How plainly a cause shows at each time, from 0 to 1."""
         if cause not in self.risks.get(person, ()):
@@ -174,8 +198,10 @@ def _against_truth(explain: _Explainer, comparison: Comparison, limit: int) -> I
                 symptom = f"was person {track[first]}"
             else:
                 rows = slice(first, last + 1)
-                part = _wrong_part(comparison.found[own][rows] - comparison.true[own][rows])
-                cause, evidence, camera = explain(person, start, end, part)
+                found, true = (_limbs(each[own][rows]) for each in (comparison.found, comparison.true))
+                cause, evidence, camera = explain(person, start, end, part := _wrong_part(found - true))
+                if cause == "unexplained" and (why := explain.misled(person, time[rows], found, true, part)):
+                    cause, evidence = "detector", why
                 symptom = f"{error[own][peak]:.0f} mm off" + f", most in the {part}" * (part in PARTS)
                 salience = error[own][rows] * (1 + explain.strength(person, cause, time[rows]))
                 peak = first + int(np.nanargmax(salience))
@@ -184,10 +210,14 @@ def _against_truth(explain: _Explainer, comparison: Comparison, limit: int) -> I
             yield Finding(cause, person, start, end, moment, size, symptom, evidence, camera, place)
 
 
+def _limbs(points: Floats) -> Floats:
+    """[T, 12, 3] the limbs' points, of joints or of keypoints."""
+    return points[:, _LIMB_JOINTS] if points.shape[1] == JOINTS else points[:, -len(_LIMB_JOINTS) :]
+
+
 def _wrong_part(errors: Floats) -> str:
-    """The one of PARTS that holds most of an interval's error vectors [T, J, 3], or else "body"."""
-    joints = errors.shape[1] == JOINTS
-    limbs = norm(errors[:, _LIMB_JOINTS] if joints else errors[:, -len(_LIMB_JOINTS) :])
+    """The one of PARTS that holds most of the limbs' error vectors [T, 12, 3], or else "body"."""
+    limbs = norm(errors)
     sizes = {name: float(known_mean(limbs[:, columns].ravel(), 0)) for name, columns in PARTS.items()}
     worst = max(sizes, key=sizes.__getitem__)
     return worst if sizes[worst] > PART_RATIO * min(sizes.values()) else "body"

@@ -126,6 +126,15 @@ def test_swapped_legs_are_not_blamed_for_an_error_in_the_arms(take):
     assert top.symptom.endswith("most in the arms") and top.cause == "misfit" and "wrist" in top.evidence
 
 
+def test_rays_are_blamed_only_if_they_side_with_the_result(take):
+    track = take.tracks[0]
+    other = with_first(take, replace(track, pelvis=track.pelvis + 0.02 * during(track.time, 2, 3)[:, None]))
+    tops = (
+        diagnose(a, compare(Positions.of(a), Positions.of(b)))[0] for a, b in ((take, other), (other, take))
+    )
+    assert [top.cause == "detector" for top in tops] == [True, False]
+
+
 def test_a_close_pass(take):
     first = take.tracks[0]
     beside = np.where(during(first.time, 2, 3), 0.35, 3)[:, None] * (1, 0, 0)
