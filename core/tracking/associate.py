@@ -21,8 +21,9 @@ from .rays import Rays
 # Between two images, one person's pose may change this much, plus so much a second; and so may their place.
 POSE_STEP_M, POSE_STEP_M_S, SHIFT_M, SHIFT_M_S = 0.12, 0.45, 0.3, 2.0
 # A step's allowance grows with the differences beside it, from a walker's to the most that a flip gives.
-HASTE, WALKING_PACE, MAX_PACE = 2.5, 0.65, 2.2
+HASTE, WALKING_PACE, MAX_PACE = 4.0, 0.65, 2.2
 CLEAR_MARGIN = 0.65  # a link is beyond doubt if it costs less than this share of any rival's
+LONE_MARGIN, LONE_ALLOWANCE = 0.4, 2.2  # and under this share, the step may be so many times as large
 MAX_SKIP_S = 0.5  # one camera may lose a person for this long
 CHAIN_S = 1.0  # chains are cut this short, so that other cameras can overrule a wrong link
 # Two cameras' rays of one person pass closer than this on average, plus so much a second between them.
@@ -48,7 +49,9 @@ def associate(rays: Rays) -> Ints:
     if not len(rays):
         return np.zeros(0, int)
     coco = rays.directions[:, :COCO], rays.scores[:, :COCO]
-    bodies = _Bodies(rays.time, rays.origins, *coco, rays.ranges(), np.full((2, len(rays)), np.nan))
+    bodies = _Bodies(
+        rays.time, rays.origins, *coco, rays.ranges(), np.full((2, len(rays)), np.nan), np.full(len(rays), -1)
+    )
     cameras = [rows for _, rows in groups(rays.camera)]
     links = np.concatenate([_clear_links(bodies, rows) for rows in cameras], 1)
     chain = components(len(rays), *links)
@@ -82,14 +85,17 @@ class _Bodies:
     scores: Floats
     ranges: Floats
     pace: Floats  # [2, N] each row's difference from itself in the images before and after; NaN if in doubt
+    successor: Ints  # [N] the row in the next image that is by far the most like each, or -1
 
     def step_cost(self, i: Ints, j: Ints) -> Floats:
         """How much row j differs from the earlier row i of the same camera; 1 is the most for one person."""
         return self.difference(i, j) / self.allowance(i, j)
 
     def allowance(self, i: Ints, j: Ints) -> Floats:
-        """Over 1 for someone who moves fast just before and just after, as in a sprint or a flip."""
-        return np.fmax(1, 1 + HASTE * (np.fmin(self.pace[0, i], self.pace[1, j]) - WALKING_PACE))
+        """Over 1 for someone who moves fast just before and just after, as in a sprint or a flip, and for a
+        step that nobody else could have taken."""
+        haste = np.fmax(1, 1 + HASTE * (np.fmin(self.pace[0, i], self.pace[1, j]) - WALKING_PACE))
+        return np.where(self.successor[i] == j, haste.clip(min=LONE_ALLOWANCE), haste)
 
     def difference(self, i: Ints, j: Ints) -> Floats:
         """The change of pose and of place, each as a share of the most at an ordinary pace."""
@@ -136,7 +142,7 @@ class _Bodies:
 
 def _clear_links(bodies: _Bodies, rows: Ints) -> Ints:
     """[2, L] rows of consecutive images of one camera that can only be each other. It fills in their
-    pace."""
+    pace and successors."""
     time = bodies.time[rows]
     image = np.unique(time, return_inverse=True)[1].astype(float)
     i, j = pairs_within(image + 1, image + 1, image)
@@ -145,19 +151,21 @@ def _clear_links(bodies: _Bodies, rows: Ints) -> Ints:
     cost = np.nan_to_num(measure(bodies.difference, i, j), nan=np.inf)
     is_next = (cost < MAX_PACE) & _unrivalled(i, cost) & _unrivalled(j, cost)
     bodies.pace[0, j[is_next]] = bodies.pace[1, i[is_next]] = cost[is_next]
+    is_lone = is_next & _unrivalled(i, cost, LONE_MARGIN) & _unrivalled(j, cost, LONE_MARGIN)
+    bodies.successor[i[is_lone]] = j[is_lone]
     i, j, cost = (x[same_chain] for x in (i, j, cost / bodies.allowance(i, j)))
     clear = (cost < 0.7) & _unrivalled(i, cost) & _unrivalled(j, cost)
     clear &= bodies.time[j] - bodies.time[i] <= MAX_SKIP_S / 2
     return np.stack([i[clear], j[clear]])
 
 
-def _unrivalled(owner: Ints, cost: Floats) -> Bools:
+def _unrivalled(owner: Ints, cost: Floats, margin: float = CLEAR_MARGIN) -> Bools:
     """Which pairs cost clearly less than every other pair with the same owner."""
     order = np.lexsort((cost, owner))
     owner, cost = owner[order], cost[order]
     rival = np.where(np.diff(owner, append=-1) == 0, np.roll(cost, -1), np.inf)
     best = np.empty(len(order), bool)
-    best[order] = (np.diff(owner, prepend=-1) != 0) & (cost < CLEAR_MARGIN * rival)
+    best[order] = (np.diff(owner, prepend=-1) != 0) & (cost < margin * rival)
     return best
 
 
@@ -169,6 +177,7 @@ def _within_camera(bodies: _Bodies, rows: Ints, chain: Ints) -> list[tuple[Ints,
     ends, starts = ends[e], starts[s]
     fading = 1 - 0.8 * (bodies.time[starts] - bodies.time[ends]) / MAX_SKIP_S
     continuity = np.nan_to_num(1 - measure(bodies.step_cost, ends, starts)).clip(min=-0.4) * fading
+    continuity[(continuity < 0) & (bodies.allowance(ends, starts) > 1)] = 0  # they may have got anywhere
     # A flickering detection leaves many short chains in a row. Going on to them all is one piece of evidence.
     support = continuity.clip(min=0)
     continuity -= support * (1 - np.minimum(_share_of_best(ends, support), _share_of_best(starts, support)))

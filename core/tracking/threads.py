@@ -10,7 +10,8 @@ from typing import TypeVar
 import scipy.linalg  # noqa: F401 (it has a BLAS of its own, which must be loaded to be found)
 from threadpoolctl import ThreadpoolController
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 MAX_THREADS = 8
 LOT = 64  # items handed out at once, so that an interrupt is prompt
 
