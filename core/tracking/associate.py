@@ -153,7 +153,8 @@ def _clear_links(bodies: _Bodies, rows: Ints) -> Ints:
     bodies.pace[0, j[is_next]] = bodies.pace[1, i[is_next]] = cost[is_next]
     is_lone = is_next & _unrivalled(i, cost, LONE_MARGIN) & _unrivalled(j, cost, LONE_MARGIN)
     bodies.successor[i[is_lone]] = j[is_lone]
-    i, j, cost = (x[same_chain] for x in (i, j, cost / bodies.allowance(i, j)))
+    i, j = i[same_chain], j[same_chain]
+    cost = cost[same_chain] / bodies.allowance(i, j)
     clear = (cost < 0.7) & _unrivalled(i, cost) & _unrivalled(j, cost)
     clear &= bodies.time[j] - bodies.time[i] <= MAX_SKIP_S / 2
     return np.stack([i[clear], j[clear]])

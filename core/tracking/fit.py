@@ -189,9 +189,9 @@ def _solve(network: Network, window: Window) -> Motion:
     motion = _as_motion(NetworkOutput(*(x[0] for x in answer)), frames, frame)
     if zoom > 1 and len(cameras) == 1 and window.floor_height is None:
         # Only size gave the range, so the network's correction to it is that many times larger.
-        found, origins = motion.pelvis[rays.frame - window.start], window.rays.origins
-        further_m = (zoom - 1) * np.median(norm(found - origins) - norm(places - origins))
-        motion = replace(motion, pelvis=motion.pelvis + further_m * unit(motion.pelvis - origins.mean(0)))
+        found, eyes = motion.pelvis[rays.frame - window.start], window.rays.origins
+        further_m = (zoom - 1) * np.median(norm(found - eyes) - norm(places - eyes))
+        motion = replace(motion, pelvis=motion.pelvis + further_m * unit(motion.pelvis - eyes.mean(0)))
     return motion
 
 
