@@ -18,6 +18,7 @@ from .tilts import Tilt
 DEEP_M = 1.0
 # A lens that is known less well than this is little more than assumed.
 SURE_FOCAL = 0.08
+SURE_TILT_DEG = 3.5
 # The adjustment takes the fitted bodies for independent evidence. True errors are this many times its own.
 OPTIMISM = 2.0
 # A lag is in doubt if another has this share of its evidence.
@@ -45,6 +46,11 @@ def one_camera(camera: Camera, levelled: Levelled) -> list[str]:
     sigma_deg = max(1, np.degrees(np.hypot(levelled.tilt.pitch_sigma, levelled.tilt.roll_sigma)))
     if not adjustment.has_floor:
         doubts.append("No foot is seen on the ground, so the floor and the legs are guesses.")
+    elif sigma_deg > SURE_TILT_DEG:
+        doubts.append(
+            f"People may lean by about {sigma_deg:.0f}°, as they cover too little ground to show the "
+            "camera's tilt. Begin a take with a few steps toward the camera."
+        )
     depths = norm(adjustment.keypoints.mean(1))  # the camera was at the origin
     if focal_sigma > SURE_FOCAL and np.ptp(np.percentile(depths, [5, 95])) > DEEP_M:
         doubts.append(

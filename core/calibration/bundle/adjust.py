@@ -31,6 +31,7 @@ from .terms import (
 LOOSE_M = 1e3
 # How far a person's size and each bone may be from the network's, and how far they lean by habit.
 SIZE_SIGMA, BONE_SIGMA, STOOP_SIGMA = 0.08, 0.04, np.radians(1.6)
+USUAL_STOOP = np.radians(0.8)  # forward: that of fitted walkers in the training motion
 LEAN_SIGMA = 0.3
 MIN_FOOTING = 0.3  # in independent sightings of a planted foot
 # Feet this far down, if they are this share of all, are on the floor, and the others on a stage or a roof.
@@ -168,6 +169,7 @@ def adjust(
     mean, sigma = start.copy(), np.full(at.count, LOOSE_M)
     sigma[at.lean], sigma[at.size], sigma[at.bones] = LEAN_SIGMA, SIZE_SIGMA, BONE_SIGMA
     sigma[at.stoop], (mean[at.tilt], sigma[at.tilt]) = STOOP_SIGMA, tilt
+    mean[at.stoop[:, 0]] = USUAL_STOOP
     if sum(freedom.position_m < 1 for freedom in freedoms) < 2:
         sigma[at.size[np.bincount(seen.person, seen.scores.sum((0, 2))).argmax()]] = 0
     for k, (view, free) in enumerate(zip(views, freedoms, strict=True)):

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ...arrays import Floats, Ints, cross, norm, spans_between, unit
-from ...body.skeleton import COCO, CONTACT_JOINTS, HIP_KEYPOINTS, JOINT_NAMES, JOINTS, sole_level
+from ...arrays import Floats, Ints, norm, spans_between
+from ...body.skeleton import COCO, CONTACT_JOINTS, JOINT_NAMES, JOINTS, sole_level
 from ...capture import View
 from ...geometry.timing import nearest_sample
 from ..bodies import Body
@@ -24,8 +24,6 @@ DOWN_WEIGHT = 0.15
 GRAVITY_M_S2 = 9.81
 # Balance is judged over about a step.
 BALANCE_S = 0.3
-# At these speeds in m/s, fitted bodies of the training motion lean this far forward of their support.
-STOOP = (0.1, 0.4), np.radians([2.3, 0.8])
 # Each joint's share of the body's mass: that of a segment is split between its ends.
 _MASSES = {
     **{"pelvis": 0.1, "spine1": 0.11, "spine2": 0.1, "spine3": 0.09, "neck": 0.03, "head": 0.07},
@@ -107,10 +105,6 @@ def _dynamics(body: Body, step_s: float) -> dict[str, Floats]:
     support = (load[..., None] * feet).sum(1) / load.sum(1, keepdims=True)
     upright = smooth(center - support, BALANCE_S)
     upright[:, :2] -= upright[:, 2:] / GRAVITY_M_S2 * smooth(rate(rate(center)), BALANCE_S)[:, :2]
-    speed = norm(smooth(rate(center), BALANCE_S)[:, :2])
-    left = np.subtract(*body.keypoints[:, HIP_KEYPOINTS].swapaxes(0, 1))
-    stoop = np.interp(speed, *STOOP)[:, None] * upright[:, 2:]
-    upright -= stoop * unit(cross(left, np.eye(3)[2]))
     leg = norm(rest[CONTACT_JOINTS[0]])
     is_erect = (upright[:, 2] > 0.75 * leg) & (norm(upright[:, :2]) < 0.6 * upright[:, 2])
     is_down = center[:, 2] - feet[..., 2].min(1) < 0.4 * leg

@@ -153,3 +153,4 @@ def test_a_person_who_never_moves_is_placed_and_the_clocks_are_doubted(tmp_path)
     capture = read_capture(written(tmp_path, true))
     assert max(map(tilt_error_deg, capture.views, true)) < 6
     assert any("barely move" in note for note in capture.notes)
+    assert any("may lean" in note for note in read_capture(written(tmp_path / "one", true[:1])).notes)
