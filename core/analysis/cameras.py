@@ -65,7 +65,7 @@ def faulty_cameras(take: Take) -> list[CameraCheck]:
         bodies = [seen_by_all(body, views) for body in people]
         held = adjust_some(views, bodies)
         losses = (losses := held.mean_losses())[np.isfinite(losses)]
-        if not len(losses) or losses.max() < min(SOUND_LOSS, SOUND_RATIO * losses.min()):
+        if not len(losses) or losses.max() < min(SOUND_LOSS, SOUND_RATIO * float(losses.min())):
             break
         found = suspects(views, bodies, held, SUSPECTS)
         if found[0].gain < MIN_GAIN * held.estimate.cost / len(views):

@@ -32,7 +32,7 @@ FINE_ROUNDS = 2
 MAX_MISS = 3.5
 # Stated cameras that are nearer each other than this share of their distance from the people give no scale.
 MIN_BASELINE = 0.1
-STATED_TILT = np.zeros(2), np.full(2, 1e-3)
+STATED_TILT: tuple[Floats, Floats] = np.zeros(2), np.full(2, 1e-3)
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ def find_cameras(capture: Capture, stated: Stated, progress: Progress) -> Captur
 
 def _solve_alone(view: View, stated: Stated, is_only: bool, progress: Progress) -> Alone | None:
     progress(LABEL, 0)
-    camera, remarks, edges = view.camera, tuple[str, ...](), np.zeros((0, 2, 2))
+    camera, remarks = view.camera, tuple[str, ...]()
+    edges: Floats = np.zeros((0, 2, 2))
     has_lens = camera.name not in stated.unknown_lenses
     focal_sigma = 0.0 if has_lens else USUAL_FOCAL_SIGMA
     if not len(view.detections):
@@ -95,9 +96,11 @@ def _solve_alone(view: View, stated: Stated, is_only: bool, progress: Progress) 
         remarks, edges = motion.notes, find_edges(view, footage)
         footage.release()
     levelled = level_camera(view, focal_sigma, edges, ROUNDS_ALONE if is_only else ROUNDS_AMONG_OTHERS)
-    if levelled and (room := levelled.room):
+    if levelled is None:
+        return None
+    if room := levelled.room:
         return Alone(levelled.view, room.lens, room.focal_sigma, levelled, notes=remarks)
-    return levelled and Alone(levelled.view, view.camera.lens, focal_sigma, levelled, notes=remarks)
+    return Alone(levelled.view, view.camera.lens, focal_sigma, levelled, notes=remarks)
 
 
 def _one_camera(capture: Capture, alone: Alone, stated: Stated) -> Capture:
