@@ -55,7 +55,7 @@ def _before_saving(target: str, *_: Any) -> None:
         text = getattr(group, name)
         if bool(bpy.data.filepath) if text.startswith("//") else is_wanted and Path(text).is_absolute():
             _before.append((group, name, text))
-            folder = Path([target, *_destinations][-1]).absolute().parent
+            folder = (_destinations[-1] if _destinations else Path(target)).absolute().parent
             setattr(group, name, _relative(str(Path(bpy.path.abspath(text)).resolve()), folder))
 
 

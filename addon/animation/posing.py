@@ -106,12 +106,14 @@ def reach(
         raise InputError(armature.name, "is in its rest position", "Switch it to Pose Position")
     nothing = np.zeros(len(frames), bool)
     first: dict[str, Floats] = {}  # the first pass's values of each channel that it changed
-    needed, stuck, misses, bones, heads = {}, {}, {}, {}, {}
+    misses: dict[str, Floats] = {}
+    heads: dict[str, Floats] = {}
+    needed, stuck, bones, posed = {}, {}, {}, matrices or {}
     for count in range(MAX_PASSES + 1):
-        if count or matrices is None:
-            matrices = matrices_by_name(armature, goals, frames, parents)
+        if count or not posed:
+            posed = matrices_by_name(armature, goals, frames, parents)
         work = []
-        for fix in corrections(armature, goals, matrices, parents):
+        for fix in corrections(armature, goals, posed, parents):
             heads.setdefault(fix.bone.name, fix.head)
             for path, miss in _misses(fix, units_per_m).items():
                 rows = miss > REACHED
@@ -145,7 +147,7 @@ def reach(
     for path, bone in bones.items():
         missed = stuck[path] & (misses[path] > MISSED)
         if bone.name in essential and bone.constraints:  # such as one that pins its place
-            missed |= norm(matrices[bone.name][:, :3, 3] - heads[bone.name]) > MISSED * units_per_m
+            missed |= norm(posed[bone.name][:, :3, 3] - heads[bone.name]) > MISSED * units_per_m
         if missed.any():
             notes.append(_held(edit, bone, path, frames[missed], bone.name in essential))
             if path in first:  # the later passes only wound its keys up against the constraint

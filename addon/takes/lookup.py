@@ -167,7 +167,7 @@ def take_holding(context: Context, obj: Object) -> Collection | None:
     return next(reversed(takes), None)
 
 
-def bodies_of(take: Collection | None, armature: Object) -> list[Object]:
+def bodies_of(take: Collection | None, armature: Any) -> list[Object]:
     """The mesh of a person, or those of the user's copy of one."""
     if take is not None and is_original(take, armature):
         return [body for person, body in members(take, BODY).items() if person == properties(armature).index]

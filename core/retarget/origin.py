@@ -15,7 +15,7 @@ FACING_S = 0.5
 MIN_PATH, AHEAD_RAD = 0.5, np.radians(25)
 
 
-def turned_by(angles: Floats) -> Floats:
+def turned_by(angles: Floats | float) -> Floats:
     """[..., 3, 3] rotations about the vertical."""
     return matrix_from_rotvec(np.asarray(angles)[..., None] * (0, 0, 1))
 
@@ -29,7 +29,7 @@ def headings(figure: Figure) -> Floats:
 def start_frame(figure: Figure, path: Floats) -> Floats:
     """[4, 4] a level frame at height zero under the first pose. Its -Y lies along the whole `path` [3] if
     that goes ahead, and otherwise, as for a side-step or a curve, the way that the figure first faces."""
-    heading = headings(figure)[: figure.frames(FACING_S)].mean()
+    heading = float(headings(figure)[: figure.frames(FACING_S)].mean())
     way = np.arctan2(path[0], -path[1])
     if norm(path[:2]) > MIN_PATH * figure.leg_length and np.cos(way - heading) > np.cos(AHEAD_RAD):
         heading = way
