@@ -103,7 +103,7 @@ class Picture:
     def __init__(self, image: Image, lens: Lens, R_world_cam: Floats | None = None) -> None:
         self.lens, self.R_world_cam = lens, np.eye(3) if R_world_cam is None else R_world_cam
         self._pyramid = {0: image}
-        self._covers = np.zeros((0, 2, 3)), np.zeros(0)
+        self._covers: tuple[Floats, Floats] = np.zeros((0, 2, 3)), np.zeros(0)
 
     def covering(self, strokes: Floats, radii: Floats) -> "Picture":
         """The same frame, with strokes between rays [S, 2, 3], of angular radii [S], painted out."""
@@ -133,7 +133,7 @@ class Picture:
         dense = cv2.resize(grid, None, fx=GRID_PX, fy=GRID_PX)[GRID_PX:, GRID_PX:][:side, :side]
         cut = cv2.remap(self.halved(level), dense[..., 0], dense[..., 1], cv2.INTER_LINEAR)
         if len(self._covers[0]):
-            cut = _painted_out(cut, window, *self._covers)
+            cut = _painted_out(np.asarray(cut, np.uint8), window, *self._covers)
         gain = LIT_LEVEL / np.clip(np.percentile(cut[::4, ::4], 99.5), LIT_LEVEL / MAX_GAIN, LIT_LEVEL)
         return np.asarray(cv2.convertScaleAbs(cut, alpha=gain), np.uint8)
 
@@ -152,6 +152,6 @@ def _painted_out(cut: Image, window: Floats, strokes: Floats, radii: Floats) -> 
         ends, np.ceil(radii / reach(window) * side).astype(int).tolist(), strict=True
     ):
         cv2.line(mask, start, end, (255,), width)
-    small = (cv2.resize(own, (FILL_PX, FILL_PX), interpolation=cv2.INTER_AREA) for own in (cut, mask))
-    fill = cv2.resize(cv2.inpaint(*small, 3, cv2.INPAINT_TELEA), (side, side))
+    small, holes = (cv2.resize(own, (FILL_PX, FILL_PX), interpolation=cv2.INTER_AREA) for own in (cut, mask))
+    fill = cv2.resize(cv2.inpaint(small, holes, 3, cv2.INPAINT_TELEA), (side, side))
     return np.where(mask[..., None], fill, cut)

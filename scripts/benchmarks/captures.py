@@ -1,13 +1,11 @@
-"""Reading captures, settling them, and detecting people in video."""
+"""Reading captures, and settling them."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import numpy as np
 
 from lamp_mocap.core.capture import Detections, View
-from lamp_mocap.core.detection.weights import blazepose_files
 from lamp_mocap.core.formats.captures import read_capture
 from lamp_mocap.core.formats.native import write_capture
 from lamp_mocap.core.formats.options import CaptureOptions
@@ -61,12 +59,3 @@ def run(bench):
     bench.time(
         "Sync from keypoints", "Python", "10 s, 4 cameras", lambda: read_capture(bench.folder / "0", syncing)
     )
-
-    cache = bench.folder / "cache"
-    blazepose_files(cache, online=True)
-    for demo, people in (("single", 2), ("multi", 3)):
-        folder, size = bench.shared(f"data/footage/{demo}"), f"400 images of 1088 x 1920, {people} people"
-        shutil.rmtree(cache / "detections", ignore_errors=True)
-        seconds = bench.command("Detect people", size, "info", folder, "--redetect", "--cache", cache)
-        bench.note(f"{400 / seconds:.0f} images of footage a second, of which every second one is looked at")
-    bench.command("Detect people again", size, "info", folder, "--redetect", "--cache", cache)
