@@ -37,6 +37,7 @@ def marked():
 def video():
     """With the panels as a new user finds them."""
     yield from window.open_sidebar()
+    yield from window.key("F19")  # does nothing, but the drop's menu opens where the pointer is
     with window.in_viewport():
         bpy.ops.wm.drop_import_file(
             "INVOKE_DEFAULT", directory=str(VIDEO.parent), files=[{"name": VIDEO.name}]
@@ -48,7 +49,7 @@ def video():
     scene = bpy.context.scene
     assert scene.camera.data.background_images[0].image.filepath == str(VIDEO)
     assert window.viewport().spaces.active.region_3d.view_perspective == "CAMERA"
-    scene.frame_set(scene.frame_end // 4)
+    scene.frame_set(scene.frame_end // 10)
     yield from window.picture(PICTURES / "animators-video.jpg")
     bpy.ops.wm.read_homefile()
     yield 1

@@ -6,12 +6,14 @@ import numpy as np
 import pytest
 
 from lamp_mocap.addon.labels import labels
-from lamp_mocap.addon.scene import build_take
+from lamp_mocap.addon.scene import build_take, read_take
 from lamp_mocap.addon.takes.backdrops import add_backdrops
-from lamp_mocap.addon.takes.lookup import CAMERA, PERSON, members
+from lamp_mocap.addon.takes.lookup import BODY, CAMERA, PERSON, members
 from lamp_mocap.addon.takes.presenting import hide_startup_cube, show_over_footage
 from lamp_mocap.addon.tracking import choose_videos, chosen_paths, track_arguments
 from lamp_mocap.core.capture import Camera, View
+from lamp_mocap.core.formats.native import write_capture
+from lamp_mocap.core.simulation.demo import demo_capture
 from support.rooms import aimed, pinhole
 from support.takes import walking_take
 
@@ -103,3 +105,17 @@ def test_the_lens_follows_a_zoom(scene, tmp_path):
     add_backdrops(take)
     scene.frame_set(31)
     assert members(take, CAMERA)[0].data.lens == pytest.approx(1.5 * 36 * 80 / 96)
+
+
+def test_only_the_selected_person_is_tracked_again(scene, tmp_path):
+    write_capture(demo_capture(1.5)[0], tmp_path / "demo")
+    scene.lamp_mocap.capture = str(tmp_path / "demo")
+    bpy.ops.lamp_mocap.track()
+    first = scene.lamp_mocap.take
+    assert not bpy.ops.lamp_mocap.track_selected.poll()
+    wanted = read_take(first).tracks[1]
+    members(first, BODY)[wanted.person].select_set(True)
+    bpy.ops.lamp_mocap.track_selected()
+    (found,) = read_take(scene.lamp_mocap.take).tracks
+    assert abs(found.pelvis - wanted.at(found.time).pelvis).mean() < 0.05
+    assert not members(first, BODY)[wanted.person].visible_get()
