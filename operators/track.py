@@ -141,6 +141,9 @@ class LAMP_MOCAP_OT_track_video(_ResultJob):
 
     def execute(self, context: Context) -> Status:
         if self.is_interactive:
+            from ..addon.takes.presenting import open_sidebar
+
+            open_sidebar(context, "LAMP Mocap")
             return self.attempt(lambda: self.run_in_background(context))
         return super().execute(context)
 

@@ -35,8 +35,7 @@ def marked():
 
 
 def video():
-    """With the panels as a new user finds them."""
-    yield from window.open_sidebar()
+    """In the startup file, with its sidebar closed."""
     yield from window.key("F19")  # does nothing, but the drop's menu opens where the pointer is
     with window.in_viewport():
         bpy.ops.wm.drop_import_file(
@@ -49,6 +48,8 @@ def video():
     scene = bpy.context.scene
     assert scene.camera.data.background_images[0].image.filepath == str(VIDEO)
     assert window.viewport().spaces.active.region_3d.view_perspective == "CAMERA"
+    assert window.region("UI").active_panel_category == "LAMP Mocap"
+    scene.lamp_mocap.capture = f"//{VIDEO.name}"  # for the picture
     scene.frame_set(scene.frame_end // 10)
     yield from window.picture(PICTURES / "animators-video.jpg")
     bpy.ops.wm.read_homefile()
@@ -57,7 +58,7 @@ def video():
 
 def animators():
     bpy.context.scene.render.fps = 30
-    yield from window.show_only("flags", "clean_up", "retarget", "export")
+    yield from window.show_only("flags", "clean_up")
     yield from window.heighten_timeline()
     yield from window.press(operators.load_demo)
     assert (before := marked())
@@ -71,8 +72,8 @@ def animators():
     assert marked() < before
     yield from window.picture(PICTURES / "animators-clean.jpg")
 
-    yield from choose(operators.import_character, filepath=str(CHARACTER))
-    yield from window.press(operators.retarget)
+    yield from window.show_only("retarget", "export", "clean_up")
+    yield from choose(operators.import_character, filepath=str(CHARACTER), retarget=True)
     yield from window.press(operators.clean_up)
     character = bpy.context.view_layer.objects.active
     look_at((character.matrix_world @ character.pose.bones[0].head)[:])

@@ -27,6 +27,23 @@ def hide_startup_cube(context: Any) -> None:
         cube.hide_render = True
 
 
+def open_sidebar(context: Any, category: str) -> None:
+    """Show a tab of the viewport under the pointer. A closed sidebar has no tabs until it has been drawn."""
+    if not context.area or context.area.type != "VIEW_3D":
+        return
+    context.space_data.show_region_ui, place = True, context.area.as_pointer()
+
+    def choose_tab() -> None:
+        windows: Any = bpy.context.window_manager
+        for area in (area for window in windows.windows for area in window.screen.areas):
+            for region in area.regions if area.as_pointer() == place else ():
+                if region.type == "UI" and not region.is_property_readonly("active_panel_category"):
+                    region.active_panel_category = category
+                    region.tag_redraw()
+
+    bpy.app.timers.register(choose_tab, first_interval=0.3)
+
+
 def hide_earlier_take(context: Any, token: str) -> None:
     """Hide the take that a new one was tracked in place of, as the two would overlap."""
     layers = [context.view_layer.layer_collection]
