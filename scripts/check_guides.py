@@ -72,7 +72,6 @@ def animators():
     assert marked() < before
     yield from window.picture(PICTURES / "animators-clean.jpg")
 
-    yield from window.show_only("retarget", "export", "clean_up")
     yield from choose(operators.import_character, filepath=str(CHARACTER), retarget=True)
     yield from window.press(operators.clean_up)
     character = bpy.context.view_layer.objects.active
