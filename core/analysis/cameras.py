@@ -18,7 +18,7 @@ MIN_GAIN = 0.15  # the share of a camera's part of the cost that its turn and de
 RIVAL_SHARE = 0.75
 # No camera is suspected while the mean loss of each is under this, and under this many times the least.
 SOUND_LOSS, SOUND_RATIO = 1.2, 1.25
-SUSPECTS, MAX_FAULTS = 2, 3
+SUSPECTS, MAX_FAULTS = 4, 3
 
 
 @dataclass(frozen=True)
