@@ -42,7 +42,7 @@ class CameraCheck:
         faults, remedies = [], []
         if self.is_turned:
             faults.append(f"turned by {self.turn_deg:.1f}°")
-            remedies.append("let Correct World refine it")
+            remedies.append("calibrate it again")
         if self.is_late:
             faults.append(f"{1e3 * abs(self.lag_s):.0f} ms {'late' if self.lag_s > 0 else 'early'}")
             remedies.append(f"add {-self.lag_s:.3f} to its time_offset")

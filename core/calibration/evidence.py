@@ -1,4 +1,4 @@
-"""A capture with the samples that settling judges it by."""
+"""A capture with the samples that calibration judges it by."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Small samples of a camera's detections as rays, which is all that settling looks at."""
+"""Small samples of a camera's detections as rays, which is all that the quick checks look at."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
