@@ -17,7 +17,7 @@ from ..tracking.fit import Build, Window, average, cut, solve_windows, tracked_f
 from ..tracking.inference import load_network
 from ..tracking.network.contract import RATE_HZ
 from ..tracking.rays import lift, on_frames
-from .glimpses import least
+from .ray_samples import least
 
 STRIDE_FRAMES = 110
 # A person who is seen in fewer frames is too poorly fitted to measure anything by.

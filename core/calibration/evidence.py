@@ -8,13 +8,13 @@ import numpy as np
 
 from ..arrays import Floats
 from ..capture import Camera, Capture, View
-from .glimpses import Glimpses, glimpse, instants_of
-from .stereo import Meetings, meet_all, miss_of
+from .ray_samples import RaySamples, instants_of, sample_rays
+from .stereo import Triangulations, meet_all, miss_of
 from .strides import SCALES, Strides, sample_strides, strides_of
 from .worlds import UP, moved
 
 INSTANTS = 40
-MIN_MEETINGS = 10
+MIN_TRIANGULATIONS = 10
 
 
 class Evidence:
@@ -24,25 +24,25 @@ class Evidence:
         self.capture, self.cameras = capture, [view.camera for view in capture.views]
 
     @cached_property
-    def glimpses(self) -> list[Glimpses]:
+    def ray_samples(self) -> list[RaySamples]:
         times = np.sort(
             np.concatenate([instants_of(view.detections.time, 400) for view in self.capture.views])
         )
         instants = instants_of(times, INSTANTS)
-        return [glimpse(view, instants) for view in self.capture.views]
+        return [sample_rays(view, instants) for view in self.capture.views]
 
     @cached_property
-    def meetings(self) -> list[Meetings]:
-        return meet_all(self.glimpses)
+    def triangulations(self) -> list[Triangulations]:
+        return meet_all(self.ray_samples)
 
     @cached_property
     def misses(self) -> dict[int, float]:
         """`miss_of` each camera that can be judged."""
-        misses = {k: miss_of(k, own, self.meetings) for k, own in enumerate(self.glimpses)}
+        misses = {k: miss_of(k, own, self.triangulations) for k, own in enumerate(self.ray_samples)}
         return {k: miss for k, miss in misses.items() if miss is not None}
 
     @cached_property
-    def steps(self) -> list[tuple[Glimpses, Glimpses]]:
+    def steps(self) -> list[tuple[RaySamples, RaySamples]]:
         return sample_strides(self.capture.views)
 
     @cached_property
@@ -52,11 +52,14 @@ class Evidence:
     @property
     def agreement(self) -> float:
         """The share of instants at which the best pair of cameras saw the same person in one place."""
-        return max((meeting.share for meeting in self.meetings if meeting.chances >= MIN_MEETINGS), default=0)
+        return max(
+            (shared.share for shared in self.triangulations if shared.chances >= MIN_TRIANGULATIONS),
+            default=0,
+        )
 
     @property
     def met(self) -> int:
-        return sum(len(meeting.instant) for meeting in self.meetings)
+        return sum(len(shared.instant) for shared in self.triangulations)
 
     @cached_property
     def stillness(self) -> float:
@@ -75,6 +78,6 @@ class Evidence:
         other = self.changed(
             note, [View(c, v.detections) for v, c in zip(self.capture.views, cameras, strict=True)]
         )
-        other.glimpses = list(map(Glimpses.seen_by, self.glimpses, cameras))
+        other.ray_samples = list(map(RaySamples.seen_by, self.ray_samples, cameras))
         other.steps = self.steps
         return other

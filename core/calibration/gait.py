@@ -19,7 +19,7 @@ from ..geometry.rays import cauchy_loss, cauchy_weight
 from ..geometry.timing import nearest_sample
 from ..tracking.network.contract import RATE_HZ
 from .bodies import Body
-from .glimpses import ANKLES, HIPS, MIN_SCORE
+from .ray_samples import ANKLES, HIPS, MIN_SCORE
 from .worlds import UP
 
 WEIGHTS = Path(__file__).with_name("gait_net.npz")  # written by scripts/train_gait.py

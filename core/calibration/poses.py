@@ -10,7 +10,7 @@ from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera, View
 from ..geometry.rotations import invert
 from ..geometry.trajectory import Trajectory
-from .evidence import MIN_MEETINGS, Evidence
+from .evidence import MIN_TRIANGULATIONS, Evidence
 from .stereo import miss_of
 from .strides import MIN_STILLNESS
 
@@ -29,7 +29,9 @@ MISTAKES: dict[str, Callable[[Floats], Floats]] = {
 def undo_mistakes(evidence: Evidence) -> Evidence:
     """Find a mistake in the poses without which the cameras' rays meet, or feet stay planted."""
     feet_slide = evidence.strides is not None and evidence.stillness < MIN_STILLNESS
-    rays_miss = evidence.agreement < 0.5 and any(m.chances >= MIN_MEETINGS for m in evidence.meetings)
+    rays_miss = evidence.agreement < 0.5 and any(
+        m.chances >= MIN_TRIANGULATIONS for m in evidence.triangulations
+    )
     if not feet_slide and not rays_miss:
         return evidence
     others = [evidence.reposed(*option) for option in _corrections(evidence.cameras)]
@@ -38,7 +40,7 @@ def undo_mistakes(evidence: Evidence) -> Evidence:
         if best.stillness > max(MIN_STILLNESS, evidence.stillness + 0.15):
             return best
     best = max(others, key=lambda other: other.met)
-    is_clear = best.agreement > 0.6 and best.met > max(3 * evidence.met, MIN_MEETINGS)
+    is_clear = best.agreement > 0.6 and best.met > max(3 * evidence.met, MIN_TRIANGULATIONS)
     return best if is_clear and best.stillness > 0.9 * evidence.stillness - 0.01 else evidence
 
 
@@ -101,7 +103,7 @@ def misplaced(evidence: Evidence) -> list[str]:
 
 
 def _none_agree(evidence: Evidence) -> bool:
-    return evidence.agreement < 0.2 and any(m.chances >= MIN_MEETINGS for m in evidence.meetings)
+    return evidence.agreement < 0.2 and any(m.chances >= MIN_TRIANGULATIONS for m in evidence.triangulations)
 
 
 def _off(misses: dict[int, float]) -> list[int]:
@@ -111,7 +113,7 @@ def _off(misses: dict[int, float]) -> list[int]:
 
 def _mend(evidence: Evidence, index: int) -> Evidence | None:
     for note, cameras in _undone(evidence.cameras, index):
-        miss = miss_of(index, evidence.glimpses[index].seen_by(cameras[index]), evidence.meetings)
+        miss = miss_of(index, evidence.ray_samples[index].seen_by(cameras[index]), evidence.triangulations)
         if miss is not None and miss < BAD_MISS * 0.75:
             return evidence.reposed(note, cameras)
     return None

@@ -7,8 +7,8 @@ import numpy as np
 from ..arrays import Floats, norm
 from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera
-from .evidence import MIN_MEETINGS, Evidence
-from .glimpses import statures
+from .evidence import MIN_TRIANGULATIONS, Evidence
+from .ray_samples import statures
 from .strides import MIN_STILLNESS, SCALES
 
 # People are this tall. Smaller ones may be on a screen; only much larger ones prove that the unit is wrong.
@@ -50,8 +50,8 @@ def settle_scale(evidence: Evidence, has_scale: bool, height_m: float | None) ->
 
 def usual_height(evidence: Evidence, claims_metres: bool) -> float | None:
     """In the world's unit: from cameras far apart, else from planted feet, else from a headset's."""
-    steady = [meeting for meeting in evidence.meetings if meeting.share > 0.4]
-    if height := _median_stature([meeting.points[meeting.is_wide] for meeting in steady]):
+    steady = [shared for shared in evidence.triangulations if shared.share > 0.4]
+    if height := _median_stature([shared.points[shared.is_wide] for shared in steady]):
         return height
     if evidence.strides and np.ptp(np.concatenate([own.time for own, _ in evidence.steps])) > MIN_STRIDING_S:
         still, heights = evidence.strides.stillness(SCALES), USUAL_HEIGHT_M / SCALES
@@ -59,7 +59,7 @@ def usual_height(evidence: Evidence, claims_metres: bool) -> float | None:
         # A camera that barely moves fits any small scale.
         if still.max() > max(MIN_STILLNESS, max(still[0], as_claimed) + MIN_STILLNESS_GAIN):
             return float(heights[still.argmax()])
-    flat = _median_stature([meeting.points for meeting in steady])
+    flat = _median_stature([shared.points for shared in steady])
     if flat is None or (claims_metres and flat < 100):  # a degree of error in a headset moves it tenfold
         return None
     return 1.15 * flat  # bodies that are seen flat, and picked for being near, measure short
@@ -67,7 +67,7 @@ def usual_height(evidence: Evidence, claims_metres: bool) -> float | None:
 
 def _median_stature(people: list[Floats]) -> float | None:
     heights = statures(np.concatenate([np.zeros((0, 12, 3)), *people]))
-    return float(np.nanmedian(heights)) if np.isfinite(heights).sum() >= MIN_MEETINGS else None
+    return float(np.nanmedian(heights)) if np.isfinite(heights).sum() >= MIN_TRIANGULATIONS else None
 
 
 def _is_vast(cameras: Sequence[Camera]) -> bool:

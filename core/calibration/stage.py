@@ -60,7 +60,7 @@ def _in_metres_and_upright(evidence: Evidence, stated: Stated) -> Evidence:
 
 
 def _refined(evidence: Evidence, stated: Stated, progress: Progress) -> Evidence:
-    if epipolar_bias(evidence.glimpses) < MIN_BIAS:
+    if epipolar_bias(evidence.ray_samples) < MIN_BIAS:
         return evidence
     from .refinement import refine_cameras
 
@@ -88,7 +88,7 @@ def _placed_anew(evidence: Evidence, stated: Stated, progress: Progress) -> Evid
 
 def _levelled(evidence: Evidence, stated: Stated) -> Evidence:
     """A world with no stated vertical, without the small tilt that only fitted bodies can prove."""
-    seeming = None if stated.has_up else find_vertical(evidence.glimpses, evidence.meetings)
+    seeming = None if stated.has_up else find_vertical(evidence.ray_samples, evidence.triangulations)
     if seeming is None or norm(seeming.up - UP) < MIN_SEEMING_TILT:
         return evidence
     from .refinement import proven_vertical

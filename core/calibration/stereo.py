@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays import Bools, Floats, Ints, cross, dot, norm, unit
 from ..geometry.rays import closest_approach
-from .glimpses import HIPS, Glimpses, least, together, typical
+from .ray_samples import HIPS, RaySamples, least, together, typical
 
 # Misses are shares of the person's height. Real detectors and calibrations stay under 0.03.
 MAX_MISS = 0.04
@@ -19,7 +19,7 @@ MIN_PEOPLE = 12
 
 
 @dataclass(frozen=True)
-class Meetings:
+class Triangulations:
     """The people that two cameras both see."""
 
     pair: tuple[int, int]
@@ -40,11 +40,11 @@ def partners(count: int) -> list[tuple[int, int]]:
     return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
 
 
-def meet_all(glimpses: Sequence[Glimpses]) -> list[Meetings]:
-    return [_meet(glimpses[a], glimpses[b], (a, b)) for a, b in partners(len(glimpses))]
+def meet_all(ray_samples: Sequence[RaySamples]) -> list[Triangulations]:
+    return [_meet(ray_samples[a], ray_samples[b], (a, b)) for a, b in partners(len(ray_samples))]
 
 
-def _meet(a: Glimpses, b: Glimpses, pair: tuple[int, int]) -> Meetings:
+def _meet(a: RaySamples, b: RaySamples, pair: tuple[int, int]) -> Triangulations:
     i, j = together(a.instant, b.instant)
     baseline, u, v = (b.origins[j] - a.origins[i])[:, None], a.rays[i], b.rays[j]
     cosine, (from_a, from_b, gap) = dot(u, v), closest_approach(u, v, baseline)
@@ -60,19 +60,19 @@ def _meet(a: Glimpses, b: Glimpses, pair: tuple[int, int]) -> Meetings:
     shaped = (from_a[rows, :, None] * u[rows] + baseline[rows] + from_b[rows, :, None] * v[rows]) / 2
     flat = depth[rows, None, None] * u[rows]
     points = a.origins[i[rows], None] + np.where(is_wide[:, None, None], shaped, flat)
-    return Meetings(pair, len(np.unique(a.instant[i])), a.instant[i[rows]], points, is_wide)
+    return Triangulations(pair, len(np.unique(a.instant[i])), a.instant[i[rows]], points, is_wide)
 
 
-def miss_of(index: int, own: Glimpses, meetings: Sequence[Meetings]) -> float | None:
+def miss_of(index: int, own: RaySamples, triangulations: Sequence[Triangulations]) -> float | None:
     """How far a camera's detections usually are from the people that other pairs of cameras place.
 
     Infinite if those people are never in its view, and None if there are too few to judge by.
     """
     rows: list[Floats] = [np.zeros((0, 3))]
-    for meeting in [meeting for meeting in meetings if index not in meeting.pair][:12]:
-        wide = np.flatnonzero(meeting.is_wide)
-        i, j = together(own.instant, meeting.instant[wide])
-        rays = unit(meeting.points[wide[j]] - own.origins[i, None]) @ own.T_world_cam[i, :3, :3]
+    for shared in [shared for shared in triangulations if index not in shared.pair][:12]:
+        wide = np.flatnonzero(shared.is_wide)
+        i, j = together(own.instant, shared.instant[wide])
+        rays = unit(shared.points[wide[j]] - own.origins[i, None]) @ own.T_world_cam[i, :3, :3]
         misses = typical(norm(rays - own.rays_cam[i])) / own.sizes[i]
         in_view = own.camera.lens.contains(own.camera.lens.project(np.nanmean(rays, 1)))
         rows.append(np.column_stack([own.instant[i], misses, in_view]))
@@ -84,11 +84,11 @@ def miss_of(index: int, own: Glimpses, meetings: Sequence[Meetings]) -> float | 
     return float(np.median(best)) if len(best) >= 8 else np.inf
 
 
-def epipolar_bias(glimpses: Sequence[Glimpses]) -> float:
+def epipolar_bias(ray_samples: Sequence[RaySamples]) -> float:
     """The most by which a pair of cameras usually see a whole person, or a person's top against their bottom,
     to one side of where the other says, as a share of that person's height. Noise averages out of it."""
     biases = [0.0]
-    for a, b in ((glimpses[first], glimpses[second]) for first, second in partners(len(glimpses))):
+    for a, b in ((ray_samples[first], ray_samples[second]) for first, second in partners(len(ray_samples))):
         i, j = together(a.instant, b.instant)
         normals = unit(cross(a.rays[i], (b.origins[j] - a.origins[i])[:, None]))
         misses = dot(b.rays[j], normals) / b.sizes[j, None]

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats, dot, norm, unit
 from ..body.skeleton import USUAL_HEIGHT_M
 from ..capture import Camera, View
-from .glimpses import ANKLES, Glimpses, directions, glimpse, instants_of, least, statures, together
+from .ray_samples import ANKLES, RaySamples, directions, instants_of, least, sample_rays, statures, together
 
 # Shorter than a walker's foot stays down, and long enough for a camera to move.
 INTERVAL_S = 0.2
@@ -39,22 +39,23 @@ class Strides:
         return (1 / (1 + moved.min(-1) / STILL_M**2)).mean(-1)
 
 
-def sample_strides(views: Sequence[View]) -> list[tuple[Glimpses, Glimpses]]:
+def sample_strides(views: Sequence[View]) -> list[tuple[RaySamples, RaySamples]]:
     """For each moving camera, people at some instants and a moment later."""
     moving = [view for view in views if view.camera.trajectory is not None]
     instants = [instants_of(view.detections.time, SAMPLES // len(moving) + 1) for view in moving]
     return [
-        (glimpse(view, at), glimpse(view, at + INTERVAL_S)) for view, at in zip(moving, instants, strict=True)
+        (sample_rays(view, at), sample_rays(view, at + INTERVAL_S))
+        for view, at in zip(moving, instants, strict=True)
     ]
 
 
-def strides_of(samples: Sequence[tuple[Glimpses, Glimpses]], cameras: Sequence[Camera]) -> Strides | None:
+def strides_of(samples: Sequence[tuple[RaySamples, RaySamples]], cameras: Sequence[Camera]) -> Strides | None:
     """With the cameras posed as given; None if feet are seen too seldom."""
     by_name = {camera.name: camera for camera in cameras}
     owns: list[Floats] = [np.zeros((0, 2, 3))]
     shifts = owns.copy()
     for sample in samples:
-        a, b = (glimpses.seen_by(by_name[glimpses.camera.name]) for glimpses in sample)
+        a, b = (ray_samples.seen_by(by_name[ray_samples.camera.name]) for ray_samples in sample)
         i, j = together(a.instant, b.instant)
         same = least(
             i, norm(directions(a)[i] - directions(b)[j]) / a.sizes[i] + abs(np.log(a.sizes[i] / b.sizes[j]))

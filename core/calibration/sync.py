@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..footage import Footage
 from ..progress import Progress, part
 from .evidence import Evidence
-from .glimpses import glimpse, instants_of, together
+from .ray_samples import instants_of, sample_rays, together
 from .stereo import partners
 from .worlds import retimed
 
@@ -77,7 +77,7 @@ def _lag(a: View, b: View, always: bool) -> tuple[float, bool] | None:
     step = float(np.median(np.diff(frames)))
     time = a.detections.time
     sampled = time[abs(time - time[len(time) // 2]) <= SAMPLED_S / 2]
-    own = glimpse(a, instants_of(sampled, SAMPLES))
+    own = sample_rays(a, instants_of(sampled, SAMPLES))
     # Whatever `a` sees along a ray, `b` sees in the plane through that ray and itself.
     normals = unit(cross(own.rays, (b.camera.T_rig_cam[:3, 3] - own.origins)[:, None]))
     if len(own.time) < SAMPLES // 4:
@@ -86,7 +86,7 @@ def _lag(a: View, b: View, always: bool) -> tuple[float, bool] | None:
 
     def agreement(lags: Floats) -> Floats:
         """For each lag, the share of the sampled keypoints that `b` sees where it should."""
-        other = glimpse(b, (instants[:, None] - lags).ravel())
+        other = sample_rays(b, (instants[:, None] - lags).ravel())
         i, j = together(other.instant // len(lags), instant)
         miss = dot(other.rays[i], normals[j]) / (other.sizes[i, None] * TOLERANCE)
         fits = np.zeros((len(lags), len(own.time)))

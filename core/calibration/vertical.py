@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import Floats, cross, dot, norm, unit
 from ..body.skeleton import USUAL_HEIGHT_M
 from .evidence import Evidence
-from .glimpses import ANKLES, HIPS, SHOULDERS, Glimpses, statures
-from .stereo import Meetings
+from .ray_samples import ANKLES, HIPS, SHOULDERS, RaySamples, statures
+from .stereo import Triangulations
 from .worlds import UP
 
 MIN_BODIES = 12
@@ -51,7 +51,7 @@ def settle_vertical(evidence: Evidence, is_arbitrary: bool) -> Evidence:
     fixed = [camera.T_rig_cam for camera in evidence.cameras if camera.trajectory is None]
     is_arbitrary |= any(abs(T[:3, :3] - np.eye(3)).max() < 0.1 for T in fixed)
     limit = MAX_ARBITRARY_SURPRISE if is_arbitrary else MAX_SURPRISE
-    found = find_vertical(evidence.glimpses, evidence.meetings)
+    found = find_vertical(evidence.ray_samples, evidence.triangulations)
     if found is None or found.surprise(UP) < limit:
         return evidence
     if not is_arbitrary and _cameras_vouch(evidence, found):
@@ -72,8 +72,8 @@ def settle_vertical(evidence: Evidence, is_arbitrary: bool) -> Evidence:
 
 def _cameras_vouch(evidence: Evidence, found: Vertical) -> bool:
     """Whether the world may be right and the people lying or on their hands: its cameras are level in it."""
-    poses = np.concatenate([own.T_world_cam for own in evidence.glimpses])
-    heights = np.concatenate([np.nanmax(own.rays[..., 2], 1) for own in evidence.glimpses])
+    poses = np.concatenate([own.T_world_cam for own in evidence.ray_samples])
+    heights = np.concatenate([np.nanmax(own.rays[..., 2], 1) for own in evidence.ray_samples])
     is_level, down = abs(poses[:, 2, 0]) < np.sin(np.radians(15)), -poses[:, 2, 1]
     stay_low = not len(found.feet) or np.ptp(np.percentile(found.feet[:, 2], [10, 90])) < 1.0
     look_down_on = stay_low & (down > 0.1) & (heights < 0)
@@ -82,9 +82,11 @@ def _cameras_vouch(evidence: Evidence, found: Vertical) -> bool:
     return bool(found.up[2] < 0.65 and np.mean(is_level & (is_upright | look_down_on)) > 0.8)
 
 
-def find_vertical(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) -> Vertical | None:
+def find_vertical(
+    ray_samples: Sequence[RaySamples], triangulations: Sequence[Triangulations]
+) -> Vertical | None:
     """The world must be in metres. None if too few people are seen, or they agree on no direction."""
-    rays = np.concatenate([own.rays for own in glimpses])
+    rays = np.concatenate([own.rays for own in ray_samples])
     top, middle, bottom = (rays[:, part].mean(1) for part in (SHOULDERS, HIPS, ANKLES))
     is_straight = dot(unit(top - middle), unit(middle - bottom)) > np.cos(np.radians(20))
     is_straight &= norm(middle - bottom) > 1.2 * norm(top - middle)
@@ -96,12 +98,12 @@ def find_vertical(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) ->
     normals, is_straight = unit(cross(top, bottom))[seen], is_straight[seen]
     apparent = unit(unit(top - bottom)[seen].sum(0))
     prior = (np.eye(3) - np.outer(apparent, apparent)) / UNSEEN_LEAN**2
-    moments = _moments(glimpses)
+    moments = _moments(ray_samples)
     lean = np.sqrt(LEAN**2 + SWAY**2 / max(moments * is_straight.mean(), 0.1))
     trust = np.where(
         is_straight, lean**-2 / max(is_straight.sum(), MIN_BODIES), TRUNK_LEAN**-2 / len(normals)
     )
-    ankles, (rough_m, least_m) = _ankles(glimpses, meetings)
+    ankles, (rough_m, least_m) = _ankles(ray_samples, triangulations)
     up, of_floor, feet = apparent, np.zeros((3, 3)), ankles[:, 0]
     for slack in (4, 2, 1, 1, 1, 1):
         weights = trust / (1 + (normals @ up / (2 * slack * SWAY)) ** 2) ** 2
@@ -116,24 +118,26 @@ def find_vertical(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) ->
     return Vertical(up, of_bodies, of_floor, feet) if np.median(abs(normals @ up)) < 1.5 * SWAY else None
 
 
-def _moments(glimpses: Sequence[Glimpses]) -> float:
+def _moments(ray_samples: Sequence[RaySamples]) -> float:
     """Roughly how many separate moments of separate people there are."""
-    seen = [own for own in glimpses if len(own.time)]
+    seen = [own for own in ray_samples if len(own.time)]
     people = max(len(own.instant) / len(np.unique(own.instant)) for own in seen)
     return people * len(np.unique(np.concatenate([own.time for own in seen]) // MOMENT_S))
 
 
-def _ankles(glimpses: Sequence[Glimpses], meetings: Sequence[Meetings]) -> tuple[Floats, tuple[float, float]]:
+def _ankles(
+    ray_samples: Sequence[RaySamples], triangulations: Sequence[Triangulations]
+) -> tuple[Floats, tuple[float, float]]:
     """Pairs of ankles [N, 2, 3] in the world, and how well their height is known."""
 
     def whole(parts: list[Floats]) -> Floats:
         ankles = np.concatenate([np.zeros((0, 2, 3)), *parts])
         return ankles[np.isfinite(ankles).all((1, 2))]
 
-    if len(met := whole([meeting.points[meeting.is_wide, ANKLES] for meeting in meetings])) >= MIN_BODIES:
+    if len(met := whole([shared.points[shared.is_wide, ANKLES] for shared in triangulations])) >= MIN_BODIES:
         return met, STEREO_FLOOR_M
-    distances = [USUAL_HEIGHT_M / statures(own.rays_cam).clip(1e-6) for own in glimpses]
-    pairs = zip(glimpses, distances, strict=True)
+    distances = [USUAL_HEIGHT_M / statures(own.rays_cam).clip(1e-6) for own in ray_samples]
+    pairs = zip(ray_samples, distances, strict=True)
     return whole(
         [own.origins[:, None] + own.rays[:, ANKLES] * far[:, None, None] for own, far in pairs]
     ), MONO_FLOOR_M

@@ -18,7 +18,7 @@ from ...body.skeleton import (
 from ...capture import View
 from ...geometry.timing import nearest_sample
 from ..bodies import Body, usual_stature
-from ..glimpses import least
+from ..ray_samples import least
 from ..strides import MIN_STRIDES, Strides
 
 PLANTED, MIN_SCORE = 0.5, 0.4

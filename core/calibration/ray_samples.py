@@ -22,7 +22,7 @@ HEIGHT_PER_RADIUS = 3.6
 
 
 @dataclass(frozen=True)
-class Glimpses:
+class RaySamples:
     """A row per detection, sorted by instant."""
 
     camera: Camera
@@ -30,7 +30,7 @@ class Glimpses:
     time: Floats  # [N]
     rays_cam: Floats  # [N, 12, 3] NaN for a keypoint that is missing
 
-    def seen_by(self, camera: Camera) -> "Glimpses":
+    def seen_by(self, camera: Camera) -> "RaySamples":
         """The same detections, if the camera were posed otherwise."""
         return self if camera is self.camera else replace(self, camera=camera)
 
@@ -59,7 +59,7 @@ def instants_of(time: Floats, count: int) -> Floats:
     return np.unique(time[np.linspace(0, len(time) - 1, min(count, len(time))).astype(int)])
 
 
-def glimpse(view: View, instants: Floats) -> Glimpses:
+def sample_rays(view: View, instants: Floats) -> RaySamples:
     """The people in the frame nearest to each instant."""
     time = view.detections.time
     instant = rows = np.zeros(0, int)
@@ -74,7 +74,7 @@ def glimpse(view: View, instants: Floats) -> Glimpses:
         back
     ]
     whole = np.isfinite(rays[..., 0]).sum(1) >= MIN_KEYPOINTS
-    return Glimpses(view.camera, instant[whole], time[rows[whole]], rays[whole])
+    return RaySamples(view.camera, instant[whole], time[rows[whole]], rays[whole])
 
 
 def together(a: Ints, b: Ints) -> tuple[Ints, Ints]:
@@ -115,6 +115,6 @@ def _trunk_and_leg(points: Floats) -> Floats:
     return norm(points[:, SHOULDERS].mean(1) - points[:, HIPS].mean(1)) + legs.mean(1)
 
 
-def directions(glimpses: Glimpses) -> Floats:
+def directions(ray_samples: RaySamples) -> Floats:
     """[N, 3] toward each person, in the world."""
-    return unit(np.nanmean(glimpses.rays, 1))
+    return unit(np.nanmean(ray_samples.rays, 1))
