@@ -34,7 +34,7 @@ def aligned_world(
     stated_s = 0.0 if offset_s is None or offset_s == "auto" else offset_s
     time, probes, person = truth.time[rows] + stated_s, true[rows], truth.person[rows]
     places = [result.place(who, time) for who in result.people]
-    tracks = [np.where(known[:, None, None], lerp(found, *place), np.nan) for *place, known in places]
+    tracks = [np.where(place[3][:, None, None], lerp(found, *place[:3]), np.nan) for place in places]
     pairs = [
         (own, (person == who) & ~np.isnan(own + probes).all((1, 2))) for own in tracks for who in set(person)
     ]

@@ -105,7 +105,7 @@ def _positions(path: Path, rows: Sequence[Row]) -> Positions:
     time, person, points = (np.array(column) for column in zip(*rows, strict=True))
     places = _places(path, points.shape[1])
     keypoints = np.pad(points.astype(float), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan)[:, places]
-    arrays = {"time": time, "person": person, "keypoints": keypoints}
+    arrays: dict[str, Any] = {"time": time, "person": person, "keypoints": keypoints}
     if places is not _SHELF:
         return positions_from_arrays(arrays, path)
     scored = np.isin(person, np.unique(person)[:SCORED_ACTORS])
