@@ -41,7 +41,8 @@ def open_sidebar(context: Any, category: str) -> None:
                     region.active_panel_category = category
                     region.tag_redraw()
 
-    bpy.app.timers.register(choose_tab, first_interval=0.3)
+    app: Any = bpy.app
+    app.timers.register(choose_tab, first_interval=0.3)
 
 
 def hide_earlier_take(context: Any, token: str) -> None:
@@ -79,7 +80,8 @@ def _switch_at_cuts(scene: Any, take: Collection) -> None:
             markers.remove(marker)
     cameras = [view.camera for view in stored_take(take).views]
     if len(cameras) > 1 and len({camera.video for camera in cameras}) == 1:
-        for index, obj in members(take, CAMERA).items():
+        objects: dict[int, Any] = members(take, CAMERA)
+        for index, obj in objects.items():
             if path := cameras[index].trajectory:
                 marker = markers.new(obj.data.name, frame=round(placement_of(take).frame(path.time[0])))
                 marker.camera, marker.select = obj, False
