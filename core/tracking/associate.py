@@ -152,7 +152,8 @@ def _clear_links(bodies: _Bodies, rows: Ints) -> Ints:
     is_next = (cost < MAX_PACE) & _unrivalled(i, cost) & _unrivalled(j, cost)
     bodies.pace[0, j[is_next]] = bodies.pace[1, i[is_next]] = cost[is_next]
     is_lone = is_next & _unrivalled(i, cost, LONE_MARGIN) & _unrivalled(j, cost, LONE_MARGIN)
-    bodies.successor[i[is_lone]] = j[is_lone]
+    if len(rows) == len(bodies.time):  # with other cameras to bridge the step, it is not worth a wrong link
+        bodies.successor[i[is_lone]] = j[is_lone]
     i, j = i[same_chain], j[same_chain]
     cost = cost[same_chain] / bodies.allowance(i, j)
     clear = (cost < 0.7) & _unrivalled(i, cost) & _unrivalled(j, cost)

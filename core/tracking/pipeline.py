@@ -14,7 +14,7 @@ from ..take import Take, Track
 from .associate import associate, without_ghosts
 from .association.graphs import groups
 from .association.identity import reidentify, rematch
-from .association.phantoms import Cameras, find_phantoms
+from .association.phantoms import Cameras, find_phantoms, unfollowed_notes
 from .fit import Motion, Person
 from .footing import fit_sole_thickness, floor_from
 from .inference import load_network
@@ -87,6 +87,7 @@ def _solve(
         return Solution((), owner, floor_height or 0.0)
     owner, drafts, floor = _initialise_tracks(rays, owner, passes, floor_height, part(progress, 0.05, 0.35))
 
+    unfollowed = unfollowed_notes(rays, owner, cameras.start_s)
     people = [Person(draft, rays[rows]) for draft, (_, rows) in zip(drafts, groups(owner), strict=True)]
     notes = {} if "phantom_removal" in passes.skip else find_phantoms(people, cameras)
     people = [person for number, person in enumerate(people) if number not in notes]
@@ -110,7 +111,7 @@ def _solve(
     for found in side_by_side(finished, range(len(people))):
         tracks.append(found)
         progress("Refining", 0.75 + 0.25 * shares[len(tracks)])
-    return Solution(tuple(tracks), owner, floor, tuple(notes.values()))
+    return Solution(tuple(tracks), owner, floor, (*notes.values(), *unfollowed))
 
 
 def _initialise_tracks(

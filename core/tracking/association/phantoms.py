@@ -1,15 +1,17 @@
-"""Tracks that are nobody: a second body found inside a first, a reflection, or a picture on a screen."""
+"""Tracks that are nobody: a second body found inside a first, a reflection, or a picture on a screen.
+And the converse: detections that are in no track."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ...arrays import Bools, Floats, dot, norm, unit
+from ...arrays import Bools, Floats, Ints, dot, norm, unit
 from ...body.skeleton import KEYPOINT_NAMES, KEYPOINT_POINTS, LIMB_KEYPOINTS, mirrored
 from ...capture import Camera
 from ..fit import Motion, Person
 from ..network.contract import RATE_HZ
+from ..rays import Rays
 
 MOST = 0.85  # of a track's detections or frames: what is said of it must hold for this share
 BRIEF_S = 2.0  # two people may embrace for long, so only a shorter track is taken for a part of another
@@ -19,6 +21,7 @@ SAMPLES = 40  # of a track's detections, to fit a mirror to
 # a body that holds its mean pose: people who stand or walk side by side are each other's mirror image too.
 REFLECTION_M, REFLECTION_SHARE = 0.04, 0.7
 ROUGH_REFLECTION_M = 0.12  # with the mirror put halfway between the two, before it is fitted
+UNFOLLOWED_SHARE = 0.1
 WITNESSES = 2  # cameras that have a clear view of where someone would be, and see nobody
 WITNESS_REACH = 1.3  # a witness is at most this many times as far away as the camera that saw them
 
@@ -50,6 +53,17 @@ def find_phantoms(people: Sequence[Person], cameras: Cameras) -> dict[int, str]:
             span = "from {:.1f} to {:.1f} s".format(*(suspect.rays.time[[0, -1]] + cameras.start_s))
             notes[number] = f"A figure seen {span} was left out: {cause}."
     return notes
+
+
+def unfollowed_notes(rays: Rays, owner: Ints, start_s: float) -> list[str]:
+    """A note if much of what a lone camera detected went to nobody. Several cameras have their own check."""
+    if np.ptp(rays.camera) or (share := (owner < 0).mean()) < UNFOLLOWED_SHARE:
+        return []
+    first, last = np.percentile(rays.time[owner < 0], (5, 95)) + start_s
+    return [
+        f"{share:.0%} of the figures that were detected, most from {first:.1f} to {last:.1f} s, could not be "
+        "followed. People who are small, half hidden or very fast are missing there."
+    ]
 
 
 def _cause(suspect: Person, others: Sequence[Person], cameras: Cameras) -> str | None:

@@ -90,6 +90,18 @@ def test_a_brief_upside_down_body_inside_another_is_left_out():
     assert counts(capture)[:2] == (2, 1)
 
 
+def test_figures_that_could_not_be_followed_are_named():
+    person = performer(1)
+    capture = film([person], preset("studio")[:1])[0]
+    leaping = person.points[:, KEYPOINT_POINTS] + np.random.default_rng(0).uniform(-2, 2, (120, 1, 3)) * (
+        1,
+        1,
+        0,
+    )
+    assert track(capture).notes == ()
+    assert "could not be followed" in track(with_figure(capture, leaping, [0], slice(60, 100))).notes[-1]
+
+
 def crossing(error_m):
     """Two people whose fits pass through each other, side on to one camera."""
     camera, standing = preset("studio")[0], performer(1).at(0 * TIME)
