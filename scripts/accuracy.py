@@ -17,7 +17,15 @@ from pathlib import Path
 
 import numpy as np
 
-from lamp_mocap import TrackSettings, clean_take, read_capture, read_result, track, write_result
+from lamp_mocap import (
+    CaptureOptions,
+    TrackSettings,
+    clean_take,
+    read_capture,
+    read_result,
+    track,
+    write_result,
+)
 from lamp_mocap.core.body.skeleton import LIMB_KEYPOINTS, WRISTS
 from lamp_mocap.core.tracking.settings import STAGES
 
@@ -82,7 +90,8 @@ def print_table(header, rows):
 def footage_difference_mm(settings):
     """How far the man on the beam is from himself, with and without a woman in the way."""
     single, multi = (
-        track(read_capture(SHARED / "data/footage" / name), settings) for name in ("single", "multi")
+        track(read_capture(SHARED / "data/footage" / name, CaptureOptions(settle=False)), settings)
+        for name in ("single", "multi")
     )
     man = max(single.tracks, key=lambda found: found.joints[:, [7, 8], 2].min(1).mean())
     other = min(

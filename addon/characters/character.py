@@ -188,7 +188,7 @@ def _skin_points(character: Character) -> tuple[Floats, Ints]:
         if bone.name.startswith("DEF-"):
             middle = np.add(bone.head_local, bone.tail_local) / 2
             joint_of[bone.name] = _nearest_bone(humanoid.joints, middle)
-    points, owners = [np.zeros((0, 3))], []
+    points, owners = list[Floats]([np.zeros((0, 3))]), []
     for obj in skinned_meshes(armature):
         joints, rows = [joint_of.get(group.name, -1) for group in obj.vertex_groups], []
         for vertex in list(obj.data.vertices)[:: len(obj.data.vertices) // SKIN_POINTS + 1]:

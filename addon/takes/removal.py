@@ -23,7 +23,7 @@ def remove_take(take: Any) -> None:
     """Delete a take. Whatever else the user put in it, copies included, moves to the scene's own collection.
     A take from another file, or one that another scene has too, is only taken out of the scene."""
     assert bpy.context.scene
-    top = bpy.context.scene.collection
+    top: Any = bpy.context.scene.collection
     if is_borrowed(take) or any(take in scene.collection.children_recursive for scene in _other_scenes()):
         for parent in (top, *top.children_recursive):
             if take in parent.children.values() and not parent.library:
@@ -44,7 +44,8 @@ def remove_take(take: Any) -> None:
 
 def shot_markers(take: Collection) -> list[Any]:
     """The timeline's markers that switch to the take's cameras at a video's cuts."""
-    markers, objects = bpy.context.scene.timeline_markers if bpy.context.scene else (), originals(take)
+    markers: Any = bpy.context.scene.timeline_markers if bpy.context.scene else ()
+    objects = originals(take)
     return [each for each in markers if each.camera in objects and each.name == each.camera.data.name]
 
 
@@ -57,7 +58,7 @@ def _remove(objects: list[Any]) -> None:
     the user has linked into another scene stay there."""
     assert bpy.context.view_layer and bpy.context.scene
     bpy.context.view_layer.update()
-    top = bpy.context.scene.collection
+    top: Any = bpy.context.scene.collection
     theirs = {
         each for scene in _other_scenes() for each in (scene.collection, *scene.collection.children_recursive)
     }
@@ -80,7 +81,7 @@ def _remove(objects: list[Any]) -> None:
             material.use_fake_user |= not is_ours(material)
     names = [action.name for action in own if not action.library]
     remove_objects(objects)
-    left = (bpy.data.actions.get(name) for name in names)
+    left: list[Any] = [bpy.data.actions.get(name) for name in names]
     bpy.data.batch_remove([action for action in left if action and not action.users])
 
 

@@ -57,6 +57,22 @@ def camera_notes(take: Take) -> tuple[str, ...]:
     return tuple(check.sentence() for check in faulty_cameras(take))
 
 
+def check_cameras(take: Take) -> list[CameraCheck]:
+    """Each camera against all the others. One that shares too little with them is left out."""
+    views = list(take.views)
+    bodies = [seen_by_all(Body.of(track), views) for track in take.tracks if len(track) > 1]
+    seeing = [index for index, view in enumerate(views) if len(view.detections)]
+    checks = []
+    for index in seeing if bodies and len(seeing) > 1 else ():
+        adjustment = adjust_some(views, bodies, [index])
+        if len(misses_m := adjustment.first_misses_m(index)):
+            old, fixed = views[index], adjustment.views[index]
+            lag_s = old.camera.time_offset_s - fixed.camera.time_offset_s
+            miss_mm = 1e3 * float(np.median(misses_m))
+            checks.append(CameraCheck(index, old.camera.name, miss_mm, turn_deg(old, fixed), lag_s))
+    return checks
+
+
 def faulty_cameras(take: Take) -> list[CameraCheck]:
     """The cameras that are turned or out of step, worst first. Each is mended before the next is sought."""
     views, faulty = list(take.views), list[CameraCheck]()

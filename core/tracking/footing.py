@@ -102,7 +102,7 @@ def _standing_height(motion: Motion, rays: Rays) -> tuple[float, float]:
     # Where fewer cameras see the person, a wrong distance would pass for another level.
     certainty = (2 * np.percentile(motion.pelvis_error_m, 25) / motion.pelvis_error_m).clip(max=1) ** 4
     weights *= seen * certainty[:, None]
-    level = lowest_level(heights.ravel(), weights.ravel(), min(MIN_STANCE_FRAMES / weights.sum(), 1))
+    level = lowest_level(heights.ravel(), weights.ravel(), min(MIN_STANCE_FRAMES / float(weights.sum()), 1.0))
     weights *= abs(heights - level) < MIN_STEP_M + np.median(motion.pelvis_error_m) / 2
     height = np.average(heights, weights=weights)
     variance = (

@@ -66,7 +66,7 @@ def track(capture: Capture, settings: TrackSettings = TrackSettings(), progress:
 
 def _rate_hz(capture: Capture, settings: TrackSettings) -> float:
     steps = (np.diff(np.unique(view.detections.time)) for view in capture.views)
-    fastest = max([RATE_HZ, *(1 / np.median(step) for step in steps if len(step))])
+    fastest = max([RATE_HZ, *(1 / float(np.median(step)) for step in steps if len(step))])
     if (rate_hz := settings.rate_hz or RATE_HZ) > RATE_SLACK * fastest:
         cause = f"is {rate_hz:g} poses a second, which is more than any camera took"
         raise InputError("rate", cause, f"Give at most {fastest:.0f}")

@@ -61,9 +61,8 @@ def detect(
     points = points + _view_error(truth, points, grade, sampler)
     drawn = _draw_faults(lifelike, grade, no_face, sampler) | {"has_feet": 1.0 * has_feet}
     faults = DetectorFaults(**{name: value.repeat_interleave(slots, 0) for name, value in drawn.items()})
-    found, scores = corrupt(
-        *(x.flatten(0, 1) for x in (points, in_view, hidden)), 1 / RATE_HZ, faults, sampler
-    )
+    flat, seen, covered = (x.flatten(0, 1) for x in (points, in_view, hidden))
+    found, scores = corrupt(flat, seen, covered, 1 / RATE_HZ, faults, sampler)
     found, scores = (x.unflatten(0, (count, slots)) for x in (_mistake_identity(found, sampler), scores))
     # BlazePose is always sure of the face and the trunk.
     sure = like([k < FACE_KEYPOINTS.stop or k in TRUNK_KEYPOINTS for k in range(KEYPOINTS)], scores) > 0
@@ -132,8 +131,8 @@ def _hidden(points: Tensor, facing: Tensor, lifelike: Tensor, sampler: TorchSamp
     behind_other = passing & (norm((across - cover) * like((1, 1, 0.45), points)) < 0.3)
     behind_self = (depth > 0.1) & (norm(across * like((1, 1, 0.4), points)) < 0.17)
     behind_self[:, :, :3] = dot(facing.repeat_interleave(slots, 0)[:, :, None], sight) > 0.3
-    for near, far in ((0, 1), (1, 0)):  # from the side, one leg hides the other
-        near, far = (slice(KNEE_KEYPOINTS[side], None, 2) for side in (near, far))
+    for sides in ((0, 1), (1, 0)):  # from the side, one leg hides the other
+        near, far = (slice(KNEE_KEYPOINTS[side], None, 2) for side in sides)
         overlap = norm(across[:, :, far] - across[:, :, near]) < 0.09
         behind_self[:, :, far] |= overlap & (depth[:, :, far] > depth[:, :, near])
     return (behind_other | (behind_self & lifelike.repeat_interleave(slots, 0))).unflatten(0, (count, slots))

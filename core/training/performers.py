@@ -205,8 +205,8 @@ def _wave_arms(turns: Tensor, sampler: TorchSampler) -> Tensor:
     drive = torch.where(sampler.chance(0.5, count, 1, 1, 1), 0.9 * drive[:, :, :1] + 0.1 * drive, drive)
     # The rise, azimuth, twist and elbow's bend: their least and most, and the logit of their usual share.
     low, high, usual = like(((0.05, -0.5, -1.1, -0.2), (3.0, 1.9, 1.4, 2.6), (-0.9, 0, 0, 0)), turns)
-    angles = (low + (high - low) * (drive + usual).sigmoid()).unbind(-1)
-    return with_arms(turns, *angles[:3], angles[3].clamp(min=0.03))
+    rise, azimuth, twist, bend = (low + (high - low) * (drive + usual).sigmoid()).unbind(-1)
+    return with_arms(turns, rise, azimuth, twist, bend.clamp(min=0.03))
 
 
 def _stand_on(

@@ -61,7 +61,8 @@ class Step:
     def _descend(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
         """Nothing here may copy between the host and the device, or wait for it."""
         values = iter(inputs)
-        batch = Batch(*(kind(*(next(values) for _ in kind._fields)) for kind in (NetworkInput, Performance)))
+        given = NetworkInput(*(next(values) for _ in NetworkInput._fields))
+        batch = Batch(given, Performance(*(next(values) for _ in Performance._fields)))
         draft = list(values)
         outputs, weight = (
             self.network(batch.given, NetworkOutput(*draft) if draft else None),

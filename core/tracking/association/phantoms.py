@@ -47,7 +47,7 @@ def find_phantoms(people: Sequence[Person], cameras: Cameras) -> dict[int, str]:
     first, last = np.array([person.motion.frames[[0, -1]] for person in people]).reshape(-1, 2).T
     notes = {}
     for number, suspect in reversed(list(enumerate(people))):
-        meanwhile = np.flatnonzero((first <= last[number]) & (last >= first[number]))
+        meanwhile = np.flatnonzero((first <= last[number]) & (last >= first[number])).tolist()
         others = [people[n] for n in meanwhile if n != number and n not in notes]
         if cause := _cause(suspect, others, cameras):
             span = "from {:.1f} to {:.1f} s".format(*(suspect.rays.time[[0, -1]] + cameras.start_s))

@@ -130,7 +130,8 @@ def _solve(
             on_points.gradient[:, columns, 2] += term.gradient
             on_points.hessian[:, columns, 2, 2] += term.hessian
         residuals = _linked(points) - prior
-        on_linked = Term(*map(np.add, prior_term(residuals, precision), step_term(residuals, stiffness)))
+        a, b = prior_term(residuals, precision), step_term(residuals, stiffness)
+        on_linked = Term(a.cost + b.cost, a.gradient + b.gradient, a.hessian + b.hessian)
         _, gradient, damping = joint_term(change, knee_angles)
         if held is not None:
             damping[0] = 1e16

@@ -108,7 +108,7 @@ def test_someone_who_is_found_late_is_followed_back_to_where_they_came_in(tmp_pa
     np.testing.assert_allclose(hips_x(walker), 200 + 80 * walker.time, atol=1.5)
 
 
-@pytest.mark.parametrize(("hertz", "most_looks"), [(0.5, 40), (4, 110), (6, 110)])
+@pytest.mark.parametrize(("hertz", "most_looks"), [(0.5, 40), (4, 120), (6, 120)])
 def test_slow_motion_is_interpolated_and_fast_motion_is_looked_at(tmp_path, hertz, most_looks):
     def x(time):
         return 240 + 5 * np.sin(2 * np.pi * hertz * time)

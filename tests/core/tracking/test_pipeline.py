@@ -22,6 +22,7 @@ from lamp_mocap.core.body.soles import posed_soles
 from lamp_mocap.core.capture import Capture, View
 from lamp_mocap.core.errors import InputError
 from lamp_mocap.core.formats.captures import read_capture
+from lamp_mocap.core.formats.options import CaptureOptions
 from lamp_mocap.core.geometry.rotations import look_along, matrix_from_rotvec, rigid
 from lamp_mocap.core.quality.settings import Thresholds
 from lamp_mocap.core.simulation.demo import demo_capture
@@ -265,7 +266,10 @@ def test_refinement_keeps_blas_to_one_thread(studio, monkeypatch):
 
 
 def test_real_footage_gives_the_same_man_with_and_without_a_woman_in_the_way():
-    single, multi = (track(read_capture(shared(f"data/footage/{name}"))) for name in ("single", "multi"))
+    as_stated = CaptureOptions(settle=False)  # or one take's third camera is refined, and the other's is not
+    single, multi = (
+        track(read_capture(shared(f"data/footage/{name}"), as_stated)) for name in ("single", "multi")
+    )
     assert [len(take.tracks) for take in (single, multi)] == [2, 3]
     assert all(len(found) >= 50 for found in multi.tracks)
     man = max(single.tracks, key=lambda found: found.joints[:, [7, 8], 2].min(1).mean())  # he is on a beam

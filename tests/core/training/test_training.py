@@ -228,4 +228,4 @@ def test_two_torchrun_processes_write_one_trained_network(motion, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "2 processes" in done.stderr
-    assert np.abs(read_onnx(out).heads[-1].frames.weight.detach().numpy()).max() > 0  # it starts at zero
+    assert np.abs(read_onnx(out).heads[0].frames.weight.detach().numpy()).max() > 0  # it starts at zero
