@@ -127,7 +127,7 @@ class _Explainer:
             origin, direction = view.camera.rays(seen.time, keypoints[..., :2])
             direction[keypoints[..., 2] <= 0] = np.nan
             both = ray_miss(direction, np.stack([found, true])[:, rows >= 0] - origin[:, None])
-            misses.append(both[..., columns].reshape(2, -1))
+            misses.append(both[..., columns].reshape(2, -1).astype(float))
         table = np.hstack(misses)
         table = 1e3 * table[:, ~np.isnan(table).any(0)].clip(max=MAX_MISS_M)
         to_found, to_true = known_mean(table, 1)

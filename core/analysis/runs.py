@@ -118,7 +118,7 @@ def as_text(runs: Sequence[Run]) -> str:
 def _pcp_by_actor(runs: Sequence[Run], widths: Sequence[int]) -> list[str]:
     """The rows of a published table: actors count from 1."""
     tables = [run.evaluation.overall.get("pcp10_percent") for run in runs]
-    columns = [[] if table is None else table.values.tolist() for table in tables]
+    columns: list[list[float]] = [[] if table is None else table.values.tolist() for table in tables]
     return [
         f"{f'  actor {actor}':<22}{'%':<10}" + "".join(map(str.rjust, map(figure, values), widths))
         for actor, values in enumerate(zip_longest(*columns), 1)

@@ -59,7 +59,7 @@ def refine_cameras(views: Sequence[View], may_shift_clocks: bool) -> tuple[tuple
     if changed[1:] and (bodies := _bodies(best.views)):
         best = adjust_some(views, bodies, changed, CARELESS, may_shift_clocks)
     after = best.median_misses()
-    if (after[changed] > min(MAX_MISS, MAX_MISS_RATIO * np.median(after[np.isfinite(after)]))).any():
+    if (after[changed] > min(MAX_MISS, MAX_MISS_RATIO * float(np.median(after[np.isfinite(after)])))).any():
         return tuple(views), []
     refined = tuple(best.views[k] if k in changed else view for k, view in enumerate(views))
     return refined, [_describe(views[k], refined[k]) for k in changed if np.isfinite(before[k])]
