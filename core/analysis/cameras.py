@@ -7,8 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import cross, dot, norm, unit
+from ..body.skeleton import LIMB_KEYPOINTS
 from ..calibration.bodies import Body, seen_by_all
 from ..calibration.refinement import adjust_some, suspects, turn_deg
+from ..geometry.rays import across, cauchy_weight
 from ..take import Take
 
 # Smaller faults than these are within what a good calibration and a good detector leave.
@@ -19,6 +22,9 @@ RIVAL_SHARE = 0.75
 # No camera is suspected while the mean loss of each is under this, and under this many times the least.
 SOUND_LOSS, SOUND_RATIO = 1.2, 1.25
 SUSPECTS, MAX_FAULTS = 4, 3
+# The fitted bodies absorb much of a fault, so the quick look doubts a camera at this share of the least one.
+QUICK_SHARE, QUICK_SAMPLES, MIN_OWNED = 0.18, 200, 0.75
+ROLL_SHARE = 0.3  # a turn about the line of sight moves rays this much less
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,38 @@ class CameraCheck:
 
 
 def camera_notes(take: Take) -> tuple[str, ...]:
+    """The adjustment takes as long as tracking did, so it runs only if a quick look leaves a doubt."""
+    if len(take.views) < 2 or all(_seems_sound(take, index) for index in range(len(take.owners))):
+        return ()
     return tuple(check.sentence() for check in faulty_cameras(take))
+
+
+def _seems_sound(take: Take, index: int) -> bool:
+    """Whether a camera's detections went to people, and the turn and lag that best explain their misses are
+    slight. Those minimise a Cauchy loss of miss - turn x offset - lag velocity, across the rays."""
+    view, owners = take.views[index], take.owners[index]
+    if not len(owners) or (owners >= 0).mean() < MIN_OWNED:
+        return not len(owners)
+    normal, moment = np.eye(4), np.zeros(4)
+    for track in take.tracks:
+        rows = np.flatnonzero(owners == track.person)
+        seen = view.detections[rows[:: 1 + len(owners) // QUICK_SAMPLES]]
+        if not len(seen):
+            continue
+        now, later = (track.at(seen.time + s).keypoints[:, LIMB_KEYPOINTS] for s in (0, MIN_LAG_S))
+        origins, rays = view.camera.rays(seen.time, seen.keypoints[:, LIMB_KEYPOINTS, :2])
+        offsets = now - origins[:, None]
+        misses = np.nan_to_num(rays * norm(offsets)[..., None] - offsets, nan=1.0)
+        axes = view.camera.T_world_cam(seen.time)[:, None, :3, :3]
+        by_turn = cross(axes.swapaxes(2, 3), offsets[:, :, None]).swapaxes(2, 3) * np.radians(MIN_TURN_DEG)
+        design = across(unit(offsets)) @ np.concatenate([by_turn, (later - now)[..., None]], 3)
+        weight = (
+            (seen.keypoints[:, LIMB_KEYPOINTS, 2] > 0) * cauchy_weight(dot(misses, misses), 0.1) / 0.03**2
+        )
+        normal += np.einsum("nk,nkia,nkib->ab", weight, design, design)
+        moment += np.einsum("nk,nkia,nki->a", weight, design, misses)
+    turn, lag = np.split(np.linalg.solve(normal, moment), [3])  # in units of the least that is reported
+    return bool(norm(turn * (1, 1, ROLL_SHARE)) < QUICK_SHARE and abs(lag[0]) < QUICK_SHARE)
 
 
 def check_cameras(take: Take) -> list[CameraCheck]:
