@@ -1,4 +1,4 @@
-"""Time every feature and print the table of docs/speed.md.
+"""Time every feature. docs/speed.md has the main rows.
 
     python scripts/benchmark.py [AREA ...] [-o TABLE.md]
 
